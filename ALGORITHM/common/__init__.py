@@ -1,0 +1,1 @@
+"""Parts that learners share: networks, distributions, buffers, returns."""

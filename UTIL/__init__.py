@@ -1,0 +1,1 @@
+"""Machinery that knows no mission and no algorithm."""

@@ -1,0 +1,77 @@
+"""The contract between the runner and an algorithm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Protocol
+
+import numpy as np
+
+from UTIL.group import Group
+from UTIL.spaces import Array, TeamSpec
+from UTIL.view import Script, View
+
+Policy = dict[str, Any]  # one team's entry in a policy file: algorithm, settings, spaces, state
+
+
+class Policies(Protocol):
+    """Other teams' and other runs' policies."""
+
+    def read(self, path: str, team: int | None = None) -> Policy:
+        """From a policy file or a run folder; by default the team that fits this one best."""
+
+    def current(self, team: int) -> Policy:
+        """A copy of what a team of this run has learned so far. Call it from `update` only."""
+
+    def player(self, policy: Policy) -> "Algorithm":
+        """An algorithm that plays `policy` for this team and does not learn."""
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What the runner hands an algorithm."""
+
+    team: int
+    spec: TeamSpec
+    n_envs: int  # in training; a test's view may have another number
+    rng: np.random.Generator  # for weights and batches; the runner saves it
+    policies: Policies
+    state_width: int = 0
+    training: bool = True  # false: it will only act in tests, so needs no buffers or data
+    device: str = "cpu"
+    float64: bool = False
+    script: Script | None = None
+    group: Group = field(default_factory=Group)
+    say: Callable[[str], None] = print  # a line for the user and the run's log
+
+
+class Algorithm(ABC):
+    """Drives one team. Its `AlgorithmConfig` declares the spaces that it supports.
+
+    State is declared, not written by hand: list the attributes, and see `UTIL.state`.
+    """
+
+    policy_state: ClassVar[tuple[str, ...]] = ()  # all that acting needs: the policy files
+    learner_state: ClassVar[tuple[str, ...]] = ()  # all else that an exact resume needs
+    update_due = False  # set it to have the runner call `update` before the next step
+
+    def __init__(self, cfg: Any, setup: Setup) -> None:
+        self.cfg = cfg  # this team's own instance of the module's AlgorithmConfig
+        self.setup = setup
+
+    @abstractmethod
+    def act(self, view: View) -> Array:
+        """Actions [env, agent, action.width]. While `view.testing`, change nothing in `self`."""
+
+    def observe(self, view: View) -> None:  # noqa: B027 - only learners need it
+        """Take in what came of the last `act`. Never called in tests, or if the step failed."""
+
+    def update(self) -> dict[str, float]:
+        """Learn, during this run's GPU turn, and return numbers to log.
+
+        The runner clears `update_due` first. An offline learner is called once a frame.
+        """
+        return {}
+
+    def abandon(self, envs: Array) -> None:  # noqa: B027 - only learners need it
+        """Forget the unfinished episodes of these envs (bool [env]): they will never end."""

@@ -1,0 +1,90 @@
+"""The arrays that folds write and learners read. The first axis is always the env."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, fields, replace
+from typing import Any
+
+import numpy as np
+
+from UTIL.spaces import Array, EnvSpec, TeamSpec
+
+Allocator = Callable[[tuple[int, ...], Any], Array]  # (shape, dtype) -> zeros
+
+WON = 0
+UNRANKED = -1
+
+
+@dataclass(frozen=True)
+class TeamArrays:
+    actions: Array  # [env, agent, action.width]; read by the fold
+    obs: Array  # [env, agent, obs.width]; what the next action is chosen from
+    mask: Array  # bool [env, agent, choice]; legal next actions; width 0 unless `masked`
+    alive: Array  # bool [env, agent]; present, and so acts on the next step
+    reward: Array  # float32 [env, agent]
+    terminated: Array  # bool [env, agent]; its life ended on this step, with no future
+    truncated: Array  # bool [env, agent]; cut short on this step; never with `terminated`
+    final_obs: Array  # as `obs`; the last one, where terminated or truncated
+    final_mask: Array  # as `mask`; likewise
+
+    @classmethod
+    def allocate(cls, team: TeamSpec, n_envs: int, zeros: Allocator = np.zeros) -> "TeamArrays":
+        agents = (n_envs, team.n_agents)
+        obs = (*agents, team.obs.width)
+        mask = (*agents, sum(team.action.choices) if team.masked else 0)
+        return cls(
+            actions=zeros((*agents, team.action.width), team.action.dtype),
+            obs=zeros(obs, team.obs.dtype),
+            mask=zeros(mask, np.bool_),
+            alive=zeros(agents, np.bool_),
+            reward=zeros(agents, np.float32),
+            terminated=zeros(agents, np.bool_),
+            truncated=zeros(agents, np.bool_),
+            final_obs=zeros(obs, team.obs.dtype),
+            final_mask=zeros(mask, np.bool_),
+        )
+
+
+@dataclass(frozen=True)
+class Arrays:
+    teams: tuple[TeamArrays, ...]
+    seed: Array  # uint64 [env]; read by `reset`
+    active: Array  # bool [env]; read by `step`, which leaves the other envs paused
+    done: Array  # bool [env]; the episode ended on this step, and the next has begun
+    state: Array  # float32 [env, state_width]
+    final_state: Array  # as `state`; where done
+    rank: Array  # int32 [env, team]; where done: WON, a later place (a draw too), or UNRANKED
+    stats: Array  # float32 [env, stat]; where done
+    busy: Array  # bool [env]; set while foreign code runs, so that a crash can name its env
+
+    @classmethod
+    def allocate(cls, spec: EnvSpec, n_envs: int, zeros: Allocator = np.zeros) -> "Arrays":
+        return cls(
+            teams=tuple(TeamArrays.allocate(team, n_envs, zeros) for team in spec.teams),
+            seed=zeros((n_envs,), np.uint64),
+            active=zeros((n_envs,), np.bool_),
+            done=zeros((n_envs,), np.bool_),
+            state=zeros((n_envs, spec.state_width), np.float32),
+            final_state=zeros((n_envs, spec.state_width), np.float32),
+            rank=zeros((n_envs, len(spec.teams)), np.int32),
+            stats=zeros((n_envs, len(spec.stat_names)), np.float32),
+            busy=zeros((n_envs,), np.bool_),
+        )
+
+    def rows(self, start: int, stop: int) -> "Arrays":
+        """The same memory, cut to a run of envs."""
+
+        def cut(holder: "Arrays | TeamArrays") -> dict[str, Any]:
+            return {name: array[start:stop] for name, array in _own_arrays(holder)}
+
+        return replace(self, teams=tuple(TeamArrays(**cut(t)) for t in self.teams), **cut(self))
+
+    def named(self) -> dict[str, Array]:
+        """Every array, under a name such as `done` or `team0.obs`."""
+        arrays = dict(_own_arrays(self))
+        for index, team in enumerate(self.teams):
+            arrays |= {f"team{index}.{name}": array for name, array in _own_arrays(team)}
+        return arrays
+
+
+def _own_arrays(holder: Arrays | TeamArrays) -> Iterator[tuple[str, Array]]:
+    return ((f.name, getattr(holder, f.name)) for f in fields(holder) if f.name != "teams")

@@ -1,0 +1,43 @@
+"""The errors that reach a user as one message, each with its exit status."""
+
+
+class TeamfoldError(Exception):
+    exit_status = 1
+
+
+class ConfigError(TeamfoldError):
+    """A bad config, file or command line. Nothing has run."""
+
+    exit_status = 2
+
+
+class SettingError(ConfigError):
+    """A `ConfigError` that names its setting, so that the reader can add the file and line."""
+
+    def __init__(self, setting: str, problem: str) -> None:
+        super().__init__(setting, problem)
+        self.setting = setting
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return f"{self.setting}: {self.problem}"
+
+
+class RunError(TeamfoldError):
+    """A run could not go on."""
+
+
+class EnvError(RunError):
+    """An env raised, exited, crashed, hung or returned NaN. The learners are still sound."""
+
+
+class DivergedError(RunError):
+    """A loss or a weight is no longer finite, so the learner must not be saved."""
+
+
+class UploadError(TeamfoldError):
+    exit_status = 3
+
+
+class Interrupted(BaseException):
+    """A wait was given up because the run was told to stop."""

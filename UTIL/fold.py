@@ -1,0 +1,64 @@
+"""The contract between the pool and a mission."""
+
+from abc import ABC, abstractmethod
+from typing import Any, ClassVar
+
+from UTIL.arrays import Arrays
+from UTIL.scene import Scene
+from UTIL.spaces import Array, EnvSpec
+from UTIL.view import Script
+
+Infos = dict[int, dict[str, Any]]  # by env, counted within the fold
+
+
+class Fold(ABC):
+    """Some envs, reset and stepped in place on the arrays that the fold was made with."""
+
+    @abstractmethod
+    def reset(self) -> None:
+        """Seed each env from its `seed` alone, start an episode, and write what agents see."""
+
+    @abstractmethod
+    def step(self) -> Infos | None:
+        """Step each `active` env; for the others write zero reward and clear the ending flags.
+
+        When an episode ends, every agent that acted is terminated or truncated. The fold writes
+        the final arrays, `rank` and `stats`, and starts the next episode in the same call.
+        """
+
+    def get_state(self) -> Array | None:
+        """All that each env will go on from, as bytes [env, n], or None if that is unknown."""
+        return None
+
+    def set_state(self, state: Array) -> None:
+        raise NotImplementedError
+
+    def render(self, env: int) -> Scene | Array | None:
+        """A scene of plain shapes, or an RGB frame [height, width, 3], or None."""
+        return None
+
+    def close(self) -> None:  # noqa: B027 - most folds hold nothing to release
+        """Release what the envs hold."""
+
+
+class Mission(ABC):
+    """A recipe for folds. It travels to the workers, so it holds settings and no env."""
+
+    compiled: ClassVar[bool] = False  # our own kernel: safe to run in the main process
+    rendering = False  # set before any fold is made, when `render` will be called
+
+    def __init__(self, name: str, cfg: Any) -> None:
+        self.name = name  # what follows the family's arrow in `env_name`
+        self.cfg = cfg  # an instance of the module's ScenarioConfig
+
+    @abstractmethod
+    def spec(self) -> EnvSpec:
+        """The teams and their spaces. Unless `compiled`, this is called in a worker."""
+
+    @abstractmethod
+    def make_fold(self, spec: EnvSpec, arrays: Arrays, env_ids: range) -> Fold:
+        """The envs numbered `env_ids` in the run, on `arrays`, which hold their rows only."""
+
+    def script(self, spec: EnvSpec, team: int) -> Script | None:
+        """The mission's hand-written policy for a team, if it has one."""
+        return None

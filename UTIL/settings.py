@@ -1,0 +1,90 @@
+"""How settings are declared: typed class attributes, each with its comment.
+
+    class AlgorithmConfig(LearnerSettings):
+        clip: Tunable[Positive] = 0.2  # How far one update may move the policy.
+
+The classes hold the current run's values; an instance holds one team's or one mission's.
+"""
+
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Annotated, Any, ClassVar, TypeVar, get_args
+
+from UTIL.spaces import ActionKind, TeamSpec
+
+
+@dataclass(frozen=True)
+class Range:
+    """Bounds for a number, or for each number of a list."""
+
+    low: float | None = None
+    high: float | None = None
+    above_low: bool = False  # `low` itself is out of range
+
+
+class Mark(Enum):
+    TUNABLE = auto()  # may change on resume, and takes effect; unmarked settings are refused
+    NETWORK = auto()  # shapes the policy, so it comes along when a policy is loaded
+    SECRET = auto()  # never printed or stored
+    FILLED = auto()  # set by the program; a file may not
+
+
+T = TypeVar("T")
+Tunable = Annotated[T, Mark.TUNABLE]
+Network = Annotated[T, Mark.NETWORK]
+Secret = Annotated[T, Mark.SECRET]
+Filled = Annotated[T, Mark.FILLED]
+
+Count = Annotated[int, Range(1)]
+Whole = Annotated[int, Range(0)]
+Positive = Annotated[float, Range(0, above_low=True)]
+NonNegative = Annotated[float, Range(0)]
+Fraction = Annotated[float, Range(0, 1)]
+
+
+class Settings:
+    """Base of Teamfold's own config classes. A plug-in's may be a plain class."""
+
+    def __init__(self, **values: Any) -> None:
+        for name, value in values.items():
+            if not hasattr(type(self), name):
+                raise TypeError(f"{type(self).__name__} has no setting {name!r}")
+            setattr(self, name, value)
+
+    def check(self) -> None:
+        """Raise `SettingError` for values that are wrong only together."""
+
+
+class MissionSettings(Settings):
+    TEAM_NAMES: list[str] | None = None  # Each team's algorithm; PPO for all by default.
+    render: Tunable[bool] = False  # Show env 0 on the live page.
+
+
+@dataclass(frozen=True)
+class Supports:
+    """What an algorithm can handle. Anything else is refused before the run starts."""
+
+    actions: tuple[ActionKind, ...] = get_args(ActionKind)
+    images: bool = True
+    script: bool = False  # it needs the mission's script
+    offline: bool = False  # it learns from data, and steps the mission in tests only
+    ranks: bool = False  # it can be one of several torchrun ranks
+
+
+class AlgorithmSettings(Settings):
+    supports: ClassVar[Supports] = Supports()
+
+    def check_team(self, team: TeamSpec) -> None:
+        """Raise `SettingError` if these values cannot drive this team."""
+
+    def memory_needed(self, team: TeamSpec, n_envs: int, state_width: int) -> dict[str, int]:
+        """Bytes of host memory for training, by the setting that decides each amount."""
+        return {}
+
+
+class LearnerSettings(AlgorithmSettings):
+    lr: Tunable[NonNegative] = 3e-4  # Learning rate.
+    gamma: Tunable[Fraction] = 0.99  # Discount.
+    init_from: str | None = None  # Start from the policy in this run folder or policy file.
+    device: Tunable[str | None] = None  # This team's device, in place of the global one.
+    gpu_party: Tunable[str | None] = None  # This team's party, in place of the global one.

@@ -1,0 +1,89 @@
+"""What agents see and do, as plain data. Each agent's observation and action is one flat row."""
+
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+Array = np.ndarray[Any, np.dtype[Any]]
+ActionKind = Literal["discrete", "multi-discrete", "continuous", "hybrid"]
+
+
+@dataclass(frozen=True)
+class Entities:
+    """A row read as `own` features, then for each group `count` entities of `width` features.
+
+    An entity's first feature is 1 where it is present and 0 where its slot is empty.
+    """
+
+    own: int
+    groups: tuple[tuple[int, int], ...]  # (count, width)
+
+
+@dataclass(frozen=True)
+class ObsSpace:
+    """A row of float32 features or, with images, of bytes: the features' bytes, then each image."""
+
+    features: int
+    images: tuple[tuple[int, int, int], ...] = ()  # (channels, height, width), uint8
+    stacked_frames: int = 1  # the one image holds this many frames as channels, oldest first
+    layout: tuple[int, ...] = ()  # the features' shape in the env, if they were one array
+    parts: tuple[tuple[str, int], ...] = ()  # (key, width) in order, if they were a dict
+    entities: Entities | None = None
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.uint8 if self.images else np.float32)
+
+    @property
+    def width(self) -> int:
+        if not self.images:
+            return self.features
+        return 4 * self.features + sum(math.prod(shape) for shape in self.images)
+
+
+@dataclass(frozen=True)
+class ActionSpace:
+    """A row of one choice (from 0) for each discrete head, then the continuous values.
+
+    Continuous values are in the env's own units, and a fold clips them to their bounds.
+    """
+
+    choices: tuple[int, ...] = ()
+    low: tuple[float, ...] = ()
+    high: tuple[float, ...] = ()
+
+    @property
+    def kind(self) -> ActionKind:
+        if self.low:
+            return "hybrid" if self.choices else "continuous"
+        return "discrete" if len(self.choices) == 1 else "multi-discrete"
+
+    @property
+    def dtype(self) -> np.dtype[Any]:
+        return np.dtype(np.float32 if self.low else np.int32)
+
+    @property
+    def width(self) -> int:
+        return len(self.choices) + len(self.low)
+
+
+@dataclass(frozen=True)
+class TeamSpec:
+    """One team. Unlike agents are padded to the widest, and masks hide the choices they lack."""
+
+    name: str
+    n_agents: int
+    obs: ObsSpace
+    action: ActionSpace
+    masked: bool = False  # the env fills action masks: all heads' choices side by side
+
+
+@dataclass(frozen=True)
+class EnvSpec:
+    teams: tuple[TeamSpec, ...]
+    state_width: int = 0  # of the global state; 0 where there is none
+    stat_names: tuple[str, ...] = ()  # the mission's own numbers for each episode
+    has_wins: bool | None = None  # None where only running the env can tell
+    symmetric: bool = False  # any team's policy can play any other team

@@ -1,0 +1,109 @@
+"""Saves and restores declared attributes, so that no learner writes its own checkpoint code.
+
+An attribute may be plain data, a numpy array, a tensor, a numpy or torch generator, anything with
+`state_dict` and `load_state_dict` (torch modules, `Stateful`), or a list or dict of those.
+"""
+
+import hashlib
+from collections.abc import Iterable
+from typing import Any, ClassVar
+
+import numpy as np
+
+State = dict[str, Any]
+
+
+class Stateful:
+    """A part, such as a buffer, whose state is the attributes that `saved` names."""
+
+    saved: ClassVar[tuple[str, ...]] = ()
+
+    def state_dict(self) -> State:
+        return capture(self, self.saved)
+
+    def load_state_dict(self, state: State) -> None:
+        restore(self, state)
+
+
+def capture(owner: object, names: Iterable[str]) -> State:
+    """The attributes as plain data, arrays and tensors. Nothing is copied: write it out at once."""
+    return {name: _captured(getattr(owner, name)) for name in names}
+
+
+def restore(owner: object, state: State) -> None:
+    """Put `capture`'s result back. Arrays and tensors are filled in place: views stay valid."""
+    for name, saved in state.items():
+        setattr(owner, name, _restored(getattr(owner, name), saved))
+
+
+def digest(state: Any) -> str:
+    """SHA-256 over every name and number in a captured state."""
+    total = hashlib.sha256()
+
+    def add(value: Any) -> None:
+        if isinstance(value, dict):
+            for key in sorted(value, key=str):
+                total.update(str(key).encode())
+                add(value[key])
+        elif isinstance(value, list | tuple):
+            for item in value:
+                add(item)
+        elif _is_tensor(value):
+            add(value.cpu().numpy())
+        else:
+            total.update(value.tobytes() if isinstance(value, np.ndarray) else repr(value).encode())
+
+    add(state)
+    return total.hexdigest()
+
+
+def _is_tensor(value: Any) -> bool:
+    return hasattr(value, "detach")
+
+
+def _is_torch_generator(value: Any) -> bool:
+    return hasattr(value, "manual_seed")
+
+
+def _captured(value: Any) -> Any:
+    if hasattr(value, "state_dict"):
+        return _captured(value.state_dict())
+    if isinstance(value, np.random.Generator):
+        return value.bit_generator.state
+    if _is_torch_generator(value):
+        return value.get_state()
+    if _is_tensor(value):
+        return value.detach()
+    if isinstance(value, dict):
+        return {key: _captured(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_captured(item) for item in value]
+        return items if isinstance(value, list) else tuple(items)
+    return value.item() if isinstance(value, np.generic) else value
+
+
+def _restored(current: Any, saved: Any) -> Any:
+    if hasattr(current, "load_state_dict"):
+        current.load_state_dict(saved)
+    elif isinstance(current, np.random.Generator):
+        current.bit_generator.state = saved
+    elif _is_torch_generator(current):
+        current.set_state(saved)
+    elif _is_tensor(current) or isinstance(current, np.ndarray):
+        _fill(current, saved)
+    elif isinstance(current, dict) and isinstance(saved, dict):
+        return {key: _restored(current.get(key), item) for key, item in saved.items()}
+    elif isinstance(current, list) and isinstance(saved, list) and len(current) == len(saved):
+        return [_restored(*pair) for pair in zip(current, saved, strict=True)]
+    else:
+        return saved
+    return current
+
+
+def _fill(current: Any, saved: Any) -> None:
+    if tuple(current.shape) != tuple(saved.shape):
+        raise ValueError(f"saved shape {tuple(saved.shape)} does not fit {tuple(current.shape)}")
+    if _is_tensor(current):
+        current.detach().copy_(saved)
+    else:
+        current[...] = saved

@@ -1,0 +1,36 @@
+"""Compiles every Cython kernel. All else is in pyproject.toml."""
+
+from pathlib import Path
+
+from Cython.Build import cythonize
+from setuptools import Extension, setup
+
+PACKAGES = ("ALGORITHM", "MISSION", "UTIL")
+# No -march=native and no -ffast-math: a wheel must run, and round, alike on every machine.
+FLAGS = ["-O3", "-g0", "-fno-math-errno", "-fno-trapping-math", "-ffp-contract=off"]
+DIRECTIVES = {
+    "language_level": 3,
+    "boundscheck": False,
+    "wraparound": False,
+    "cdivision": True,
+    "initializedcheck": False,
+}
+
+
+def kernels(sources: list[Path]) -> list[Extension]:
+    extensions = [
+        Extension(
+            ".".join(source.with_suffix("").parts),
+            [str(source)],
+            include_dirs=[".", str(source.parent)],
+            depends=[str(header) for header in source.parent.glob("*.h")],
+            extra_compile_args=FLAGS,
+        )
+        for source in sources
+    ]
+    return cythonize(extensions, build_dir="build/cython", compiler_directives=DIRECTIVES)
+
+
+if __name__ == "__main__":
+    sources = sorted(source for package in PACKAGES for source in Path(package).rglob("*.pyx"))
+    setup(ext_modules=kernels(sources), options={"build_ext": {"parallel": 2}})
