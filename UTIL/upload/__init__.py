@@ -1,0 +1,1 @@
+"""Copying run folders to and from a storage server, over SFTP."""
