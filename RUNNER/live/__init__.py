@@ -1,0 +1,1 @@
+"""Following runs while they train: progress.png, the live page, TensorBoard."""

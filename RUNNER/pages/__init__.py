@@ -1,0 +1,1 @@
+"""What all pages and pictures share: one look, charts, templates, safe text."""

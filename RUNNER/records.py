@@ -1,0 +1,191 @@
+"""Reads run folders, finished or still being written, for the tools that show and compare runs."""
+
+import json
+import math
+import os
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any, BinaryIO, Literal
+
+from UTIL.errors import ConfigError
+from UTIL.run_folder import is_live
+
+Row = dict[str, Any]  # a line of metrics.jsonl
+Status = Literal["live", "finished", "interrupted", "failed", "unfinished"]
+
+MAX_REPORTS = 1000  # more than a chart can show
+
+
+def dig(value: Any, *keys: str | int) -> Any:
+    """`value[key][key]...`, or None where a damaged or partial file lacks it."""
+    try:
+        for key in keys:
+            value = value[key]
+    except (LookupError, TypeError):
+        return None
+    return value
+
+
+def number(value: Any, *keys: str | int) -> float | None:
+    """As `dig`, but only a finite number will do."""
+    found = dig(value, *keys)
+    is_number = isinstance(found, int | float) and not isinstance(found, bool)
+    return found if is_number and math.isfinite(found) else None
+
+
+def _parse_object(text: bytes) -> dict[str, Any]:
+    try:
+        value = json.loads(text)
+    except ValueError:
+        return {}
+    return value if isinstance(value, dict) else {}
+
+
+class Metrics:
+    """Follows a metrics file. It keeps every test, and an even sample of the training reports."""
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        self._forget()
+
+    def _forget(self) -> None:
+        self.tests: list[Row] = []
+        self.reports: list[Row] = []
+        self.last: Row = {}
+        self._sample: dict[bytes, Row | None] = {}  # parsed only once it has survived the thinning
+        self._n_reports = 0
+        self._stride = 1
+        self._offset = 0
+        self._last_line = self._last_report = b""
+
+    def refresh(self) -> bool:
+        """Read what has been added, and tell whether there was anything."""
+        try:
+            with self._path.open("rb") as file:
+                if not self._read_on(file):
+                    return False
+        except OSError:
+            return False
+        self._sample = {line: row or _parse_object(line) for line, row in self._sample.items()}
+        newest = {self._last_report: _parse_object(self._last_report)}
+        self.reports = [row for row in (self._sample | newest).values() if row]
+        self.last = _parse_object(self._last_line) or self.last
+        return True
+
+    def _read_on(self, file: BinaryIO) -> bool:
+        file.seek(self._offset - len(self._last_line))
+        rewound = file.read(len(self._last_line)) != self._last_line
+        if rewound:  # a resume drops the rows that came after its checkpoint
+            self._forget()
+            file.seek(0)
+        start = self._offset
+        for line in file:
+            if not line.endswith(b"\n") and not _parse_object(line):
+                break  # torn, or still being written
+            self._offset += len(line)
+            self._last_line = line
+            self._take(line)
+        return rewound or self._offset > start
+
+    def _take(self, line: bytes) -> None:
+        if b'"test"' in line and (row := _parse_object(line)).get("phase") == "test":
+            self.tests.append(row)
+            return
+        if self._n_reports % self._stride == 0:
+            self._sample[line] = None
+        if len(self._sample) > MAX_REPORTS:
+            self._sample = dict(list(self._sample.items())[::2])
+            self._stride *= 2
+        self._n_reports += 1
+        self._last_report = line
+
+
+class Run:
+    """A run folder as it was when first asked. What is missing or damaged reads as empty."""
+
+    def __init__(self, path: Path, name: str | None = None) -> None:
+        self.path = path
+        self.name = name or path.resolve().name
+
+    def _read(self, filename: str) -> dict[str, Any]:
+        try:
+            return _parse_object((self.path / filename).read_bytes())
+        except OSError:
+            return {}
+
+    @cached_property
+    def info(self) -> dict[str, Any]:
+        return self._read("info.json")
+
+    @cached_property
+    def summary(self) -> dict[str, Any]:
+        return self._read("summary.json")
+
+    @cached_property
+    def metrics(self) -> Metrics:
+        metrics = Metrics(self.path / "metrics.jsonl")
+        metrics.refresh()
+        return metrics
+
+    @cached_property
+    def status(self) -> Status:
+        """`unfinished` is a run that is gone and left no summary, as after kill -9."""
+        if is_live(self.path):
+            return "live"
+        status: Any = self.summary.get("status")
+        return status if status in ("finished", "interrupted", "failed") else "unfinished"
+
+    @property
+    def settings(self) -> dict[str, dict[str, Any]]:
+        """By section: `global`, `mission`, `team0`, ..."""
+        return self.info.get("settings") or {}
+
+    @property
+    def resources(self) -> dict[str, Any]:
+        return self.info.get("resources") or {}
+
+    @property
+    def env_name(self) -> str:
+        return str(dig(self.settings, "global", "env_name") or "unknown mission")
+
+    @property
+    def team(self) -> int:
+        """The team whose results stand for the run."""
+        return int(number(self.settings, "global", "interested_team") or 0)
+
+    @property
+    def algorithms(self) -> list[str]:
+        """Each team's."""
+        teams = self.summary.get("teams") or self.metrics.last.get("teams") or []
+        names = [dig(team, "algorithm") for team in teams]
+        return [str(name) for name in names or dig(self.settings, "mission", "TEAM_NAMES") or []]
+
+    def score(self, key: str) -> float | None:
+        """The final test's `return_mean` or `win_rate`, for a run that finished."""
+        return number(self.summary, "teams", self.team, key) if self.status == "finished" else None
+
+
+def find_runs(folder: Path) -> Iterator[Run]:
+    """The runs at or below `folder`, named by their paths from it. Hidden folders are passed by."""
+    if not folder.is_dir():
+        raise ConfigError(f"{folder} is not a folder")
+    seen = set()
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        path = Path(parent)
+        is_run = "experiment.jsonc" in files or {"info.json", "metrics.jsonl"} <= set(files)
+        is_new = path.resolve() not in seen
+        seen.add(path.resolve())
+        if is_run and is_new:
+            yield Run(path, None if path == folder else path.relative_to(folder).as_posix())
+        passed_by = ("backup_files", "checkpoints", "replays") if is_run else ()
+        folders[:] = sorted(n for n in folders if is_new and n[0] != "." and n not in passed_by)
+
+
+def collect_runs(folders: list[Path]) -> list[tuple[Path, Run]]:
+    """Each run of several folders once, with the folder in which it was found."""
+    found: dict[Path, tuple[Path, Run]] = {}
+    for folder in folders:
+        for run in find_runs(folder):
+            found.setdefault(run.path.resolve(), (folder, run))
+    return list(found.values())
