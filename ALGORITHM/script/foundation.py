@@ -1,0 +1,16 @@
+"""Plays the mission's own hand-written policy."""
+
+from UTIL.algorithm import Algorithm
+from UTIL.settings import AlgorithmSettings, Supports
+from UTIL.spaces import Array
+from UTIL.view import View
+
+
+class AlgorithmConfig(AlgorithmSettings):
+    supports = Supports(script=True, ranks=True)
+
+
+class ScriptPlayer(Algorithm):
+    def act(self, view: View) -> Array:
+        assert self.setup.script, "`supports` has a mission without a script refused"
+        return self.setup.script(view)

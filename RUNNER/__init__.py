@@ -1,0 +1,12 @@
+"""What commands do. From Python: `from RUNNER import run, load_policy`."""
+
+from typing import TYPE_CHECKING
+
+from UTIL.lazy import lazy_attributes
+
+if TYPE_CHECKING:
+    from RUNNER.api import run
+    from RUNNER.policy import load_policy
+
+__all__ = ["load_policy", "run"]
+__getattr__ = lazy_attributes(run="RUNNER.api", load_policy="RUNNER.policy")
