@@ -1,0 +1,130 @@
+"""Action distributions. Samples are made from given noise, so the caller owns the random stream."""
+
+import math
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from UTIL.spaces import ActionSpace, Array
+
+# Finite, so that a row with no legal choice, such as an absent agent's, gives no NaN.
+ILLEGAL_LOGIT = -1e30
+HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
+WIDEST_SPAN = 1e30  # Some envs write "no bound" as the largest float.
+
+
+def masked(scores: Tensor, mask: Tensor | None) -> Tensor:
+    """Logits or action values [..., choice], with the illegal ones below all others."""
+    return scores if mask is None else torch.where(mask, scores, ILLEGAL_LOGIT)
+
+
+class Categorical:
+    """Over the last axis of `logits`; choices are [...]."""
+
+    def __init__(self, logits: Tensor, mask: Tensor | None = None) -> None:
+        self.log_probs = masked(logits, mask).log_softmax(-1)
+
+    def sample(self, uniform: Tensor) -> Tensor:
+        """From noise [...] in [0, 1). A choice of probability 0 is never drawn."""
+        cumulative = self.log_probs.exp().cumsum(-1)
+        return (cumulative < (1 - uniform[..., None]) * cumulative[..., -1:]).sum(-1)
+
+    def mode(self) -> Tensor:
+        return self.log_probs.argmax(-1)
+
+    def log_prob(self, choice: Tensor) -> Tensor:
+        return self.log_probs.gather(-1, choice.long()[..., None])[..., 0]
+
+    def entropy(self) -> Tensor:
+        probs = self.log_probs.exp()
+        return -(probs * torch.where(probs > 0, self.log_probs, 0)).sum(-1)
+
+
+class Gaussian:
+    """Independent along the last axis; values are [..., n], and their log-probabilities [...]."""
+
+    def __init__(self, mean: Tensor, log_std: Tensor) -> None:
+        self.mean = mean
+        self.log_std = log_std.expand_as(mean)
+
+    def sample(self, normal: Tensor) -> Tensor:
+        return self.mean + self.log_std.exp() * normal
+
+    def log_prob(self, value: Tensor) -> Tensor:
+        distance = (value - self.mean) * (-self.log_std).exp()
+        return -(0.5 * distance.square() + self.log_std + HALF_LOG_2PI).sum(-1)
+
+    def entropy(self) -> Tensor:
+        return (self.log_std + 0.5 + HALF_LOG_2PI).sum(-1)
+
+
+class ActionDistribution:
+    """Over any `ActionSpace`: actions are float rows [..., space.width].
+
+    `outputs` holds every head's logits, then the continuous values' means, then their log
+    standard deviations: `n_outputs(space)` in all.
+    """
+
+    def __init__(self, space: ActionSpace, outputs: Tensor, mask: Tensor | None) -> None:
+        n = len(space.low)
+        *logits, mean, log_std = outputs.split([*space.choices, n, n], -1)
+        masks = [None] * len(logits) if mask is None else mask.split(list(space.choices), -1)
+        self.heads = [Categorical(*head) for head in zip(logits, masks, strict=True)]
+        self.gaussian = Gaussian(mean, log_std)
+
+    def sample(self, noise: Tensor) -> Tensor:
+        """From `action_noise`."""
+        choices = [head.sample(noise[..., i]) for i, head in enumerate(self.heads)]
+        return _row(choices, self.gaussian.sample(noise[..., len(choices) :]))
+
+    def mode(self) -> Tensor:
+        return _row([head.mode() for head in self.heads], self.gaussian.mean)
+
+    def log_prob(self, action: Tensor) -> Tensor:
+        choices = (head.log_prob(action[..., i]) for i, head in enumerate(self.heads))
+        return sum(choices, self.gaussian.log_prob(action[..., len(self.heads) :]))
+
+    def entropy(self) -> Tensor:
+        return sum((head.entropy() for head in self.heads), self.gaussian.entropy())
+
+
+def _row(choices: list[Tensor], values: Tensor) -> Tensor:
+    return torch.cat([*(choice[..., None].to(values.dtype) for choice in choices), values], -1)
+
+
+def n_outputs(space: ActionSpace) -> int:
+    return sum(space.choices) + 2 * len(space.low)
+
+
+def action_noise(space: ActionSpace, shape: tuple[int, ...], rng: np.random.Generator) -> Array:
+    """float32 [*shape, space.width]: uniform for each choice, normal for each continuous value."""
+    uniform = rng.random((*shape, len(space.choices)), np.float32)
+    if not space.low:
+        return uniform
+    return np.concatenate([uniform, rng.standard_normal((*shape, len(space.low)), np.float32)], -1)
+
+
+class ActionScale:
+    """Maps rows whose continuous values span [-1, 1] to the env's own units, and back.
+
+    Choices, and values that lack a bound, pass through as they are.
+    """
+
+    def __init__(self, space: ActionSpace) -> None:
+        spans = [(-1.0, 1.0)] * len(space.choices) + [
+            (low, high) if 0 < high - low < WIDEST_SPAN else (-1.0, 1.0)
+            for low, high in zip(space.low, space.high, strict=True)
+        ]
+        low, high = np.array(spans).T
+        self.centre = ((high + low) / 2).astype(np.float32)
+        self.radius = ((high - low) / 2).astype(np.float32)
+        self.space = space
+
+    def to_env(self, actions: Array) -> Array:
+        if self.space.low:
+            actions = self.centre + self.radius * actions
+        return actions.astype(self.space.dtype)
+
+    def from_env(self, actions: Array) -> Array:
+        return ((actions - self.centre) / self.radius).astype(np.float32)

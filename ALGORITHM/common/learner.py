@@ -1,0 +1,56 @@
+"""What every torch learner needs from its surroundings."""
+
+import math
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, nn
+
+from UTIL.algorithm import Algorithm, Setup
+from UTIL.errors import DivergedError
+from UTIL.spaces import Array
+
+M = TypeVar("M", bound=nn.Module)
+
+
+class Learner(Algorithm):
+    """A learner that draws `noise`, or from `generator`, lists "generator" in `learner_state`."""
+
+    def __init__(self, cfg: Any, setup: Setup) -> None:
+        super().__init__(cfg, setup)
+        self.device = torch.device(setup.device)
+        self.dtype = torch.float64 if setup.float64 else torch.float32
+        # On the CPU, so that a run can resume on another device.
+        self.generator = torch.Generator().manual_seed(self._draw_seed())
+
+    def build(self, make: Callable[[], M]) -> M:
+        """`make()` on this device, with weights that depend on the run's seed alone."""
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(self._draw_seed())
+            return make().to(self.device, self.dtype)
+
+    def tensor(self, array: Array) -> Tensor:
+        """On this device, with floats in this precision. It may share the array's memory."""
+        tensor = torch.from_numpy(array)
+        return tensor.to(self.device, self.dtype if tensor.is_floating_point() else None)
+
+    def noise(self, shape: Sequence[int]) -> Tensor:
+        """Standard normal noise for updates. Acting draws from `view.rng` instead."""
+        return torch.randn(tuple(shape), generator=self.generator, dtype=self.dtype).to(self.device)
+
+    def check_finite(self, numbers: Mapping[str, float], *networks: nn.Module) -> None:
+        """Raise `DivergedError` unless these numbers and the networks' weights are all finite."""
+        broken = [f"{name} is {x}" for name, x in numbers.items() if not math.isfinite(x)]
+        # A sum is finite only if all its terms are.
+        sums = [weights.detach().sum() for net in networks for weights in net.parameters()]
+        if not broken and sums and not torch.stack(sums).isfinite().all():
+            broken = ["its weights are no longer finite"]
+        if broken:
+            raise DivergedError(
+                f"team {self.setup.team}'s learner ({type(self).__name__}) diverged: {broken[0]}."
+                " Try a lower lr, and check the size of the rewards and observations."
+            )
+
+    def _draw_seed(self) -> int:
+        return int(self.setup.rng.integers(2**63))

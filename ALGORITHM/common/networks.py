@@ -1,0 +1,207 @@
+"""Networks: MLPs, encoders of raw observation rows, and recurrent memory."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ALGORITHM.common.network_settings import Activation, EncoderKind, encoder_for
+from ALGORITHM.common.normalisers import Normaliser
+from UTIL.group import Group
+from UTIL.spaces import Entities, ObsSpace
+
+ACTIVATIONS = {"relu": nn.ReLU, "tanh": nn.Tanh}
+# Convolutions as (channels, kernel, stride, padding). The first are those of Mnih et al. (2015).
+SCREEN_LAYERS = ((32, 8, 4, 0), (64, 4, 2, 0), (64, 3, 1, 0))
+GRID_LAYERS = ((16, 3, 1, 1),)
+SMALLEST_SCREEN = 36
+ATTENTION_HEADS = 4
+
+
+def mlp(
+    inputs: int, hidden: Sequence[int], outputs: int | None = None, activation: Activation = "relu"
+) -> nn.Sequential:
+    """Hidden layers, each with its activation, then a plain linear layer if `outputs` is given."""
+    widths = [inputs, *hidden]
+    layers: list[nn.Module] = []
+    for before, after in pairwise(widths):
+        layers += [nn.Linear(before, after), ACTIVATIONS[activation]()]
+    if outputs is not None:
+        layers.append(nn.Linear(widths[-1], outputs))
+    return nn.Sequential(*layers)
+
+
+def orthogonal_init(network: nn.Module, gain: float = math.sqrt(2)) -> None:
+    for layer in network.modules():
+        if isinstance(layer, nn.Linear | nn.Conv2d):
+            nn.init.orthogonal_(layer.weight, gain)
+            if layer.bias is not None:
+                nn.init.zeros_(layer.bias)
+
+
+class Encoder(nn.Module):
+    """Raw observation rows [..., space.width] to features [..., width]. Rows must hold no NaN."""
+
+    width: int
+
+    def update_statistics(self, rows: Tensor, valid: Tensor, group: Group) -> None:
+        """Teach the normalisers of an encoder that has them the rows where `valid` [...]."""
+        raise NotImplementedError
+
+
+def make_encoder(
+    space: ObsSpace,
+    kind: EncoderKind = "auto",
+    hidden: Sequence[int] = (64, 64),
+    activation: Activation = "relu",
+    normalise: bool = False,
+) -> Encoder:
+    kind = encoder_for(space, kind)
+    if kind == "attention" and space.entities:
+        return AttentionEncoder(space.entities, hidden, activation, normalise)
+    return DenseEncoder(space, hidden, activation, normalise, convolve=kind == "cnn")
+
+
+def _scaler(width: int, normalise: bool) -> nn.Module:
+    return Normaliser(width) if normalise and width else nn.Identity()
+
+
+class DenseEncoder(Encoder):
+    """An MLP over the features and the images, which pass through convolutions if `convolve`."""
+
+    unit: Tensor
+
+    def __init__(
+        self,
+        space: ObsSpace,
+        hidden: Sequence[int],
+        activation: Activation,
+        normalise: bool,
+        convolve: bool,
+    ) -> None:
+        super().__init__()
+        self.space = space
+        self.is_grid = convolve and not space.images
+        self.scaler = _scaler(space.features, normalise)
+        self.register_buffer("unit", torch.full((1,), 1 / 255), persistent=False)
+        shapes = [self._grid(torch.empty(1, space.features)).shape[1:]] if self.is_grid else []
+        stacks = [_convolutions(shape, convolve) for shape in shapes or space.images]
+        self.convolutions = nn.ModuleList(stack for stack, _ in stacks)
+        inputs = sum(width for _, width in stacks) + (0 if self.is_grid else space.features)
+        self.layers = mlp(inputs, hidden, activation=activation)
+        self.width = [inputs, *hidden][-1]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        if not self.convolutions:
+            return self.layers(self.scaler(rows))
+        flat = rows.reshape(-1, rows.shape[-1])
+        features = self.scaler(self._features(flat))
+        images = [self._grid(features)] if self.is_grid else self._images(flat)
+        parts = [stack(image) for stack, image in zip(self.convolutions, images, strict=True)]
+        joined = torch.cat(parts if self.is_grid else [features, *parts], -1)
+        return self.layers(joined).reshape(*rows.shape[:-1], self.width)
+
+    def update_statistics(self, rows: Tensor, valid: Tensor, group: Group) -> None:
+        if isinstance(self.scaler, Normaliser):
+            self.scaler.update(self._features(rows), valid, group)
+
+    def _features(self, rows: Tensor) -> Tensor:
+        if not self.space.images:
+            return rows
+        # A fresh copy is aligned for floats, whatever the width of the rows.
+        packed = rows[..., : 4 * self.space.features].flatten().clone()
+        features = packed.view(torch.float32) if len(packed) else packed
+        return features.reshape(*rows.shape[:-1], self.space.features).to(self.unit.dtype)
+
+    def _images(self, rows: Tensor) -> list[Tensor]:
+        shapes = self.space.images
+        pixels = rows[:, 4 * self.space.features :].split([math.prod(s) for s in shapes], -1)
+        return [p.unflatten(1, s) * self.unit for p, s in zip(pixels, shapes, strict=True)]
+
+    def _grid(self, features: Tensor) -> Tensor:
+        """[n, channels, height, width]. The channels are the end axis that is no square's side."""
+        first, middle, last = self.space.layout
+        grid = features.unflatten(1, self.space.layout)
+        channels_first = first != middle and (middle == last or first < last)
+        return grid if channels_first else grid.permute(0, 3, 1, 2)
+
+
+def _convolutions(shape: Sequence[int], convolve: bool) -> tuple[nn.Module, int]:
+    """From images [n, *shape] to flat features, and how many of those there are."""
+    channels, *sides = shape
+    plan = SCREEN_LAYERS if min(sides) >= SMALLEST_SCREEN else GRID_LAYERS
+    layers: list[nn.Module] = []
+    for after, kernel, stride, padding in plan if convolve else ():
+        layers += [nn.Conv2d(channels, after, kernel, stride, padding), nn.ReLU()]
+        channels, sides = after, [(side + 2 * padding - kernel) // stride + 1 for side in sides]
+    return nn.Sequential(*layers, nn.Flatten()), channels * math.prod(sides)
+
+
+class AttentionEncoder(Encoder):
+    """The agent attends to itself and to the entities present. No weight depends on their count."""
+
+    def __init__(
+        self, entities: Entities, hidden: Sequence[int], activation: Activation, normalise: bool
+    ) -> None:
+        super().__init__()
+        self.entities = entities
+        size = ATTENTION_HEADS * math.ceil(hidden[0] / ATTENTION_HEADS)
+        widths = [entities.own, *(width for _, width in entities.groups)]
+        self.scalers = nn.ModuleList(_scaler(width, normalise) for width in widths)
+        self.embeddings = nn.ModuleList(mlp(width, [size], None, activation) for width in widths)
+        self.query = nn.Linear(size, ATTENTION_HEADS * size)
+        self.value = nn.Linear(ATTENTION_HEADS * size, size)
+        self.layers = mlp(2 * size, hidden[1:], activation=activation)
+        self.width = [2 * size, *hidden[1:]][-1]
+
+    def forward(self, rows: Tensor) -> Tensor:
+        groups, present = self._split(rows)
+        parts = zip(self.embeddings, self.scalers, groups, strict=True)
+        tokens = torch.cat([embed(scale(group)) for embed, scale, group in parts], -2)
+        own = tokens[..., 0, :]
+        # With one query a head, the key and value maps can be applied to it and to its result,
+        # rather than to every entity.
+        queries = self.query(own).unflatten(-1, (ATTENTION_HEADS, -1))
+        scores = queries @ tokens.transpose(-1, -2) / math.sqrt(own.shape[-1])
+        scores = torch.where(torch.cat(present, -1)[..., None, :], scores, -torch.inf)
+        attended = self.value((scores.softmax(-1) @ tokens).flatten(-2))
+        return self.layers(torch.cat([own, attended], -1))
+
+    def update_statistics(self, rows: Tensor, valid: Tensor, group: Group) -> None:
+        for scaler, entities, present in zip(self.scalers, *self._split(rows), strict=True):
+            if isinstance(scaler, Normaliser):
+                scaler.update(entities, present & valid[..., None], group)
+
+    def _split(self, rows: Tensor) -> tuple[list[Tensor], list[Tensor]]:
+        """Each group [..., count, width] and who is present [..., count], the agent's own first."""
+        shapes = [(1, self.entities.own), *self.entities.groups]
+        columns = rows.split([count * width for count, width in shapes], -1)
+        groups = [part.unflatten(-1, shape) for part, shape in zip(columns, shapes, strict=True)]
+        always = rows.new_ones((*rows.shape[:-1], 1), dtype=torch.bool)
+        return groups, [always, *(entities[..., 0] > 0 for entities in groups[1:])]
+
+
+class Memory(nn.Module):
+    """A GRU that forgets at the start of each trajectory."""
+
+    def __init__(self, inputs: int, width: int) -> None:
+        super().__init__()
+        self.cell = nn.GRUCell(inputs, width)
+        self.width = width
+
+    def forward(self, inputs: Tensor, state: Tensor, resets: Tensor | None = None) -> Tensor:
+        """The state after each step [time, ..., width].
+
+        `inputs` is [time, ..., inputs] and `state` [..., width]. The state is cleared before the
+        steps where `resets` (bool [time, ...]).
+        """
+        state = state.reshape(-1, self.width)
+        states = []
+        for t, step in enumerate(inputs.reshape(len(inputs), len(state), -1)):
+            if resets is not None:
+                state = torch.where(resets[t].reshape(-1, 1), 0, state)
+            state = self.cell(step, state)
+            states.append(state)
+        return torch.stack(states).reshape(*inputs.shape[:-1], self.width)

@@ -1,0 +1,72 @@
+"""Return estimators: pure functions of numpy arrays or of tensors, all [time, ...].
+
+    next_value  the value of where step t led: of the final observation, at a time limit
+    discount    gamma, or 0 where step t terminated
+    continues   bool: step t + 1 belongs to the same trajectory. The last step's is not read.
+
+Every number must be finite, also in rows that the caller will mask out.
+"""
+
+from typing import TypeVar
+
+from torch import Tensor
+
+from UTIL.spaces import Array
+
+X = TypeVar("X", Array, Tensor)
+
+
+def discounted_sums(terms: X, decay: X) -> X:
+    """`sums[t] = terms[t] + decay[t] * sums[t + 1]`, with nothing after the last step."""
+    sums = terms * 1
+    for t in reversed(range(len(terms) - 1)):
+        sums[t] += decay[t] * sums[t + 1]
+    return sums
+
+
+def gae(reward: X, value: X, next_value: X, discount: X, continues: X, lam: float) -> X:
+    """Generalised advantage estimates (Schulman et al., 2016)."""
+    errors = reward + discount * next_value - value
+    return discounted_sums(errors, lam * discount * continues)
+
+
+def td_lambda(reward: X, next_value: X, discount: X, continues: X, lam: float) -> X:
+    """Lambda-returns: one-step targets at `lam` 0, and whole returns at 1."""
+    decay = lam * discount * continues
+    decay[-1] = 0
+    return discounted_sums(reward + (discount - decay) * next_value, decay)
+
+
+def n_step(reward: X, next_value: X, discount: X, continues: X, n: int) -> X:
+    """Each step's return over `n` steps, or as many as its trajectory has left."""
+    one_step = reward + discount * next_value
+    decay = (discount * continues)[:-1]
+    returns = one_step
+    for _ in range(n - 1):
+        longer = one_step * 1
+        longer[:-1] += decay * (returns[1:] - next_value[:-1])
+        returns = longer
+    return returns
+
+
+def vtrace(
+    reward: X,
+    value: X,
+    next_value: X,
+    discount: X,
+    continues: X,
+    ratio: X,
+    lam: float = 1.0,
+    max_rho: float = 1.0,
+    max_c: float = 1.0,
+) -> tuple[X, X]:
+    """Value targets and policy-gradient advantages (Espeholt et al., 2018).
+
+    `ratio` is each action's probability under the learner over that under the policy that took it.
+    """
+    rho = ratio.clip(None, max_rho)
+    decay = lam * discount * continues
+    errors = reward + discount * next_value - value
+    corrections = discounted_sums(rho * errors, decay * ratio.clip(None, max_c))
+    errors[:-1] += decay[:-1] * corrections[1:]
+    return value + corrections, rho * errors

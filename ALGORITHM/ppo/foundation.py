@@ -1,0 +1,88 @@
+"""The settings of PPO and MAPPO, and those that they share with A2C and V-trace."""
+
+from typing import Annotated
+
+from ALGORITHM.common.network_settings import Activation, EncoderKind, encoder_for
+from UTIL.errors import SettingError
+from UTIL.lazy import lazy_attributes
+from UTIL.settings import (
+    Count,
+    Fraction,
+    LearnerSettings,
+    Network,
+    NonNegative,
+    Positive,
+    Range,
+    Supports,
+    Tunable,
+)
+from UTIL.spaces import TeamSpec
+
+__getattr__ = lazy_attributes(PPO="ALGORITHM.ppo.ppo", MAPPO="ALGORITHM.ppo.ppo")
+
+Decay = Annotated[float, Range(0, 0.999999)]
+BYTES_A_SAMPLE = 96  # rewards, flags, values, advantages and the like, beside rows and actions
+
+
+class ActorCriticSettings(LearnerSettings):
+    supports = Supports(ranks=True)
+
+    lr: Tunable[NonNegative] = 1e-3  # Learning rate.
+    rollout_steps: Count = 32  # Frames between updates.
+    gae_lambda: Tunable[Fraction] = 0.95  # From one-step advantages (0) to whole returns (1).
+    entropy_coef: Tunable[NonNegative] = 0.01  # Weight of the entropy bonus.
+    value_coef: Tunable[NonNegative] = 0.5  # Weight of the critic's squared error.
+    max_grad_norm: Tunable[NonNegative] = 0.5  # Longer gradients are cut to this; 0 for no limit.
+    adam_beta1: Tunable[Decay] = 0.9  # Adam's momentum; 0 makes it RMSProp.
+    adam_beta2: Tunable[Decay] = 0.999  # Decay of Adam's squared gradients.
+    adam_eps: Tunable[Positive] = 1e-5  # Adam's epsilon.
+    schedule_steps: Tunable[Count | None] = None  # Env steps over which the *_end values are met.
+    lr_end: Tunable[NonNegative | None] = None  # Where lr's schedule ends.
+    entropy_coef_end: Tunable[NonNegative | None] = None  # Where entropy_coef's schedule ends.
+    clip_rewards: bool = False  # Learn from rewards cut to [-1, 1], as is usual on Atari.
+    normalise_advantages: Tunable[bool] = True  # Standardise each rollout's advantages.
+    normalise_values: bool = True  # The critic predicts standardised returns.
+    normalise_obs: Network[bool] = False  # Standardise features by their running statistics.
+    encoder: Network[EncoderKind] = "auto"  # "auto" is "cnn" for images, else "mlp".
+    hidden: Network[list[Count]] = [64, 64]  # Widths of the hidden layers.
+    activation: Network[Activation] = "tanh"  # Of the hidden layers.
+    recurrent: Network[bool] = False  # Add a GRU, as wide as the last hidden layer.
+    share_weights: Network[bool] = True  # One network for the team, or one for each agent.
+    share_encoder: Network[bool] = False  # The critic is one more output of the actor.
+    central_critic: bool = False  # The critic also sees the global state, or all the team sees.
+    init_std: Positive = 0.6  # First spread of continuous actions, whose bounds are at -1 and 1.
+    fast_path: Tunable[bool] = True  # Use compiled kernels for MLPs in float32 on the CPU.
+
+    def check(self) -> None:
+        if not self.hidden:
+            raise SettingError("hidden", "needs at least one layer")
+        if self.central_critic and self.share_encoder:
+            raise SettingError("share_encoder", "a central critic cannot share the actor's inputs")
+        scheduled = [name for name in dir(self) if name.endswith("_end")]
+        ends = [name for name in scheduled if getattr(self, name) is not None]
+        if ends and self.schedule_steps is None:
+            raise SettingError(ends[0], "has no effect without schedule_steps")
+        if self.schedule_steps is not None and not ends:
+            raise SettingError("schedule_steps", f"has no effect without {' or '.join(scheduled)}")
+
+    def check_team(self, team: TeamSpec) -> None:
+        encoder_for(team.obs, self.encoder)
+        if self.normalise_obs and not team.obs.features:
+            raise SettingError("normalise_obs", "has no effect: this team observes only images")
+
+    def memory_needed(self, team: TeamSpec, n_envs: int, state_width: int) -> dict[str, int]:
+        row = team.obs.width * team.obs.dtype.itemsize
+        sample = row + 4 * team.action.width + sum(team.action.choices) + BYTES_A_SAMPLE
+        frame = n_envs * (team.n_agents * sample + 4 * state_width * self.central_critic)
+        return {"rollout_steps": (self.rollout_steps + 1) * frame}
+
+
+class AlgorithmConfig(ActorCriticSettings):
+    epochs: Tunable[Count] = 4  # Passes over each rollout.
+    minibatches: Tunable[Count] = 4  # Optimiser steps in each pass.
+    clip: Tunable[Positive] = 0.2  # How far one update may move an action's probability.
+    clip_end: Tunable[NonNegative | None] = None  # Where clip's schedule ends.
+
+
+class MAPPOConfig(AlgorithmConfig):
+    central_critic: bool = True  # The critic also sees the global state, or all the team sees.
