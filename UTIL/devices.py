@@ -1,0 +1,85 @@
+"""Choosing a device, and limiting and freeing its memory. torch is imported for cards only."""
+
+import ctypes
+import re
+from collections.abc import Callable
+from typing import Any
+
+from UTIL.errors import SettingError
+
+_DEVICE = re.compile(r"cpu|cuda(:[0-9]+)?")
+_malloc_trim = getattr(ctypes.CDLL(None), "malloc_trim", None)  # glibc only
+
+
+def check_device(setting: str) -> None:
+    if not _DEVICE.fullmatch(setting):
+        raise SettingError("device", f"must be cpu, cuda or cuda:N, not {setting!r}")
+
+
+def choose_device(setting: str, say: Callable[[str], None]) -> str:
+    """`cpu` or `cuda:N`, with cards counted within CUDA_VISIBLE_DEVICES."""
+    check_device(setting)
+    if setting == "cpu":
+        return setting
+    count = _cuda().device_count() if _cuda().is_available() else 0
+    if setting != "cuda":
+        index = int(setting.removeprefix("cuda:"))
+        if index >= count:
+            present = ", ".join(["cpu", *(f"cuda:{card}" for card in range(count))])
+            raise SettingError("device", f"there is no {setting}; this process sees {present}")
+        return f"cuda:{index}"
+    if count == 0:
+        say("No GPU is available, so the CPU is used.")
+        return "cpu"
+    return _freest([f"cuda:{card}" for card in range(count)], say)
+
+
+def cap_memory(device: str, fraction: float) -> None:
+    """Let this process's tensors take at most this share of the card."""
+    if device != "cpu":
+        _cuda().set_per_process_memory_fraction(float(fraction), device)
+
+
+def device_identity(device: str) -> str:
+    """A name that is the same in every process, however each numbers its cards."""
+    return device if device == "cpu" else str(_cuda().get_device_properties(device).uuid)
+
+
+def hand_back_memory(device: str) -> None:
+    """Return what the allocator has cached, so that other processes can have it."""
+    if device != "cpu":
+        _cuda().synchronize(device)
+        _cuda().empty_cache()
+    elif _malloc_trim:
+        _malloc_trim(0)
+
+
+def nvml_handle(device: str) -> Any:
+    """The card as NVIDIA's management library knows it. Raises `pynvml.NVMLError`."""
+    import pynvml
+
+    pynvml.nvmlInit()
+    uuid = device_identity(device)
+    try:
+        return pynvml.nvmlDeviceGetHandleByUUID(f"GPU-{uuid}")
+    except pynvml.NVMLError_NotFound:
+        return pynvml.nvmlDeviceGetHandleByUUID(f"MIG-{uuid}")
+
+
+def _freest(cards: list[str], say: Callable[[str], None]) -> str:
+    """Asks NVML, because asking CUDA would open a context, and take memory, on every card."""
+    if len(cards) == 1:
+        return cards[0]
+    import pynvml
+
+    try:
+        return max(cards, key=lambda card: pynvml.nvmlDeviceGetMemoryInfo(nvml_handle(card)).free)
+    except pynvml.NVMLError as error:
+        say(f"The cards' free memory cannot be read ({error}), so {cards[0]} is used.")
+        return cards[0]
+
+
+def _cuda() -> Any:
+    import torch
+
+    return torch.cuda

@@ -1,0 +1,62 @@
+"""`remote_server_ops`: the user's own command, run once at the start of a run."""
+
+import re
+import shlex
+import subprocess
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from UTIL.errors import SettingError
+
+TIME_LIMIT_S = 60.0
+_SHELL_WORDS = {"|", "||", "&", "&&", ";", "<", ">", ">>"}
+
+
+def check_remote_ops(template: str) -> None:
+    _words(template)
+
+
+def run_remote_ops(template: str, local_file: Path, say: Callable[[str], None]) -> None:
+    """A failure is reported and the run goes on. The command may hold a secret: never echo it."""
+    dated = f"{time.strftime('%Y-%m-%d-%H-%M-%S')}-{local_file.name}"
+    names = {"LOCALFILE": str(local_file.absolute()), "REMOTEFILE": dated}
+    # Split first, so that a path with spaces or quotes stays one argument.
+    command = [re.sub("|".join(names), lambda m: names[m[0]], word) for word in _words(template)]
+    if command and (problem := _run(command)):
+        say(f"remote_server_ops: {command[0]} {problem}. The run goes on.")
+
+
+def _words(template: str) -> list[str]:
+    try:
+        words = shlex.split(template)
+    except ValueError as error:
+        raise SettingError("remote_server_ops", f"cannot be split into words: {error}") from None
+    if operators := _SHELL_WORDS.intersection(words):
+        raise SettingError(
+            "remote_server_ops",
+            f"runs without a shell, so {min(operators)} would not work; put it in a script",
+        )
+    return words
+
+
+def _run(command: list[str]) -> str | None:
+    # A file, where a pipe would be held open by any child that the command leaves behind.
+    with tempfile.TemporaryFile() as output:
+        try:
+            status = subprocess.call(
+                command,
+                stdin=subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                timeout=TIME_LIMIT_S,
+                start_new_session=True,  # with no terminal, it cannot wait at a password prompt
+            )
+        except subprocess.TimeoutExpired:
+            return f"was stopped after {TIME_LIMIT_S:g} s"
+        except OSError as error:
+            return f"could not be started: {error.strerror}"
+        output.seek(0)
+        last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+    return f"exited with status {status}: {last_line}".rstrip(": ") if status else None
