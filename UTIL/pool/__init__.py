@@ -1,0 +1,15 @@
+"""Envs folded onto worker processes that write straight into shared arrays."""
+
+from typing import TYPE_CHECKING
+
+from UTIL.lazy import lazy_attributes
+from UTIL.pool.cores import usable_cores
+from UTIL.pool.crew import Restart
+from UTIL.pool.pool import Pool, call_in_worker
+
+if TYPE_CHECKING:
+    from UTIL.pool.vector_env import FoldedVectorEnv
+
+__all__ = ["FoldedVectorEnv", "Pool", "Restart", "call_in_worker", "usable_cores"]
+
+__getattr__ = lazy_attributes(FoldedVectorEnv="UTIL.pool.vector_env")

@@ -1,0 +1,102 @@
+"""The worker's side of the pool: one fold on its rows of the shared arrays."""
+
+import pickle
+import random
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from UTIL.arrays import Arrays
+from UTIL.fold import Fold, Infos, Mission
+from UTIL.pool import wire
+from UTIL.pool.checks import check
+from UTIL.pool.shared import SharedBlock
+from UTIL.scene import Scene
+from UTIL.spaces import Array, EnvSpec
+
+
+class CheckedFold(Fold):
+    """A fold of foreign envs, whose output is checked after every call."""
+
+    def __init__(self, fold: Fold, spec: EnvSpec, arrays: Arrays, env_ids: range) -> None:
+        self._fold = fold
+        self._check = partial(check, spec, arrays, env_ids)
+
+    def reset(self) -> None:
+        self._fold.reset()
+        self._check()
+
+    def step(self) -> Infos | None:
+        infos = self._fold.step()
+        self._check()
+        return infos
+
+    def get_state(self) -> Array | None:
+        return self._fold.get_state()
+
+    def set_state(self, state: Array) -> None:
+        self._fold.set_state(state)
+
+    def render(self, env: int) -> Scene | Array | None:
+        return self._fold.render(env)
+
+    def close(self) -> None:
+        self._fold.close()
+
+
+def make_fold(mission: Mission, spec: EnvSpec, arrays: Arrays, env_ids: range) -> Fold:
+    fold = mission.make_fold(spec, arrays, env_ids)
+    return fold if mission.compiled else CheckedFold(fold, spec, arrays, env_ids)
+
+
+class FoldHost:
+    """A fold in a worker. `rows` are its rows among `env_ids`, the envs of the whole pool."""
+
+    def __init__(
+        self, mission: Mission, spec: EnvSpec, block: SharedBlock, env_ids: range, rows: range
+    ) -> None:
+        arrays = block.carve(partial(Arrays.allocate, spec, len(env_ids)))
+        self._arrays = arrays.rows(rows.start, rows.stop)
+        self._env_ids = env_ids[rows.start : rows.stop]
+        self._foreign = not mission.compiled
+        self._seed_globals()
+        self._fold = make_fold(mission, spec, self._arrays, self._env_ids)
+        self.get_state = self._fold.get_state
+        self.set_state = self._fold.set_state
+        self.render = self._fold.render
+        self.close = self._fold.close
+
+    def reset(self) -> None:
+        self._seed_globals()
+        self._fold.reset()
+
+    def step(self) -> bytes | None:
+        """The pickled infos, if there are any."""
+        infos = self._fold.step()
+        return _pickled(infos) if infos else None
+
+    def _seed_globals(self) -> None:
+        """Envs that draw from the global generators get streams unlike other workers'."""
+        if self._foreign:
+            sequence = np.random.SeedSequence([self._env_ids.start, int(self._arrays.seed[0])])
+            words = sequence.generate_state(8)
+            np.random.seed(words[:4])
+            random.seed(words[4:].tobytes())
+
+
+def _pickled(infos: Infos) -> bytes:
+    """A handle or a lock in an info is no reason to end a run: it travels as its repr."""
+    try:
+        return wire.dumps(infos)
+    except Exception:
+        return wire.dumps(
+            {env: {key: _portable(info[key]) for key in info} for env, info in infos.items()}
+        )
+
+
+def _portable(value: Any) -> Any:
+    try:
+        return pickle.loads(wire.dumps(value))
+    except Exception:
+        return repr(value)
