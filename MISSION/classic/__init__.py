@@ -1,0 +1,1 @@
+"""Gymnasium's five classic control tasks, compiled."""

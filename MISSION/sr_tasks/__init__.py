@@ -1,0 +1,1 @@
+"""Swarm tasks for one team."""

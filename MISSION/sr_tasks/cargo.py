@@ -1,0 +1,94 @@
+"""Workers split up among heavy cargos and carry each to its drop-off."""
+
+import numpy as np
+
+from MISSION.compiled.mission import CompiledMission, World, stat_names
+from MISSION.compiled.shapes import points, shapes
+from UTIL.errors import SettingError
+from UTIL.scene import Scene
+from UTIL.settings import Count, Fraction, MissionSettings
+from UTIL.spaces import ActionSpace, Array, Entities, EnvSpec, ObsSpace, TeamSpec
+from UTIL.view import Script, View
+
+EXTENT = 1.4
+TOUCH_RADIUS = 0.12
+DROP_RADIUS = 0.15
+
+_ANGLES = np.arange(8) * np.pi / 4
+MOVES = np.vstack([[0, 0], np.column_stack([np.cos(_ANGLES), np.sin(_ANGLES)])]).astype(np.float32)
+
+OWN_WIDTH, CARGO_WIDTH, CARGO_STATE_WIDTH = 6, 5, 7
+TO_DROP, TO_NEAREST_CARGO = slice(3, 5), slice(7, 9)  # unit vectors in an observation
+
+
+class ScenarioConfig(MissionSettings):
+    n_worker: Count = 50  # Workers in the team.
+    n_cargo: Count = 4  # Cargos to deliver.
+    weight_percent: Fraction = 0.85  # The share of the workers that it takes to lift all cargos.
+    MaxEpisodeStep: Count = 150  # Steps in which to deliver them.
+    reward_shaping: bool = True  # Also pay each worker a little for its own progress.
+
+    def total_weight(self) -> int:
+        return round(self.weight_percent * self.n_worker)
+
+    def check(self) -> None:
+        if self.total_weight() < self.n_cargo:
+            raise SettingError(
+                "n_cargo",
+                f"each of {self.n_cargo} cargos needs a carrier, but weight_percent"
+                f" {self.weight_percent} of n_worker {self.n_worker} is {self.total_weight()}",
+            )
+
+
+class Cargo(CompiledMission):
+    kernel_module = "MISSION.sr_tasks.cargo_kernel"
+
+    def spec(self) -> EnvSpec:
+        n_cargo = self.cfg.n_cargo
+        entities = Entities(OWN_WIDTH, ((n_cargo, CARGO_WIDTH),))
+        obs = ObsSpace(OWN_WIDTH + n_cargo * CARGO_WIDTH, entities=entities)
+        return EnvSpec(
+            teams=(TeamSpec("workers", self.cfg.n_worker, obs, ActionSpace((len(MOVES),))),),
+            state_width=n_cargo * CARGO_STATE_WIDTH,
+            stat_names=stat_names("lifted", "delivered"),
+            has_wins=True,
+        )
+
+    def script(self, spec: EnvSpec, team: int) -> Script:
+        return go_and_carry
+
+    def scene(self, world: World) -> Scene:
+        cargos, workers = world["cargos"], world["workers"]
+        delivered = cargos["delivered"] > 0
+        carried = (cargos["carriers"] == cargos["weight"]) & ~delivered
+        half = 0.6 * TOUCH_RADIUS * np.cbrt(cargos["weight"] / cargos["weight"].mean())
+        boxes = points(cargos["x"], cargos["y"], half + 0.05 * carried)
+        drops = points(cargos["drop_x"], cargos["drop_y"], 0.002)
+        radius = min(0.03, 0.16 / np.sqrt(len(workers)))
+        return Scene(
+            extent=EXTENT,
+            shapes=[
+                shapes("workers", "sphere", 0, points(*_standing(workers, cargos), radius), radius),
+                shapes("cargo", "box", "#e0a040", boxes, half * ~delivered),
+                shapes("delivered", "box", "#4cb87a", boxes, half * delivered),
+                shapes("drop-off", "ring", "#4cb87a", drops, DROP_RADIUS),
+                shapes("route", "line", "#8a94a6", boxes, 0.004 * ~delivered, end=drops),
+            ],
+            caption=f"{delivered.sum()} of {len(cargos)} delivered",
+        )
+
+
+def go_and_carry(view: View) -> Array:
+    """Make for the nearest open cargo, and once latched on, for its drop-off."""
+    wanted = view.obs[..., TO_DROP] + view.obs[..., TO_NEAREST_CARGO]  # one of the two is zero
+    return (wanted @ MOVES.T).argmax(-1, keepdims=True).astype(np.int32)
+
+
+def _standing(workers: Array, cargos: Array) -> tuple[Array, Array]:
+    """Where to draw each worker: carriers stand in a circle around their cargo."""
+    cargo = workers["cargo"]
+    place = (cargo[:, None] == np.arange(len(cargos))).cumsum(0)[np.arange(len(workers)), cargo]
+    angle = 2 * np.pi * place / cargos["weight"][cargo]
+    x = np.where(cargo < 0, workers["x"], cargos["x"][cargo] + TOUCH_RADIUS * np.cos(angle))
+    y = np.where(cargo < 0, workers["y"], cargos["y"][cargo] + TOUCH_RADIUS * np.sin(angle))
+    return x, y
