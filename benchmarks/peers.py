@@ -1,0 +1,9 @@
+"""The peers, pinned. torch, numpy and Gymnasium come from our own environment."""
+
+from benchmarks.harness import Peer
+
+ENVPOOL = Peer("envpool", ("envpool==1.2.7",))
+GYMNAX = Peer("gymnax", ("gymnax==1.1.0", "jax==0.10.2"))
+JAXMARL = Peer("jaxmarl", ("jaxmarl==0.2.0",))
+SB3 = Peer("sb3", ("stable-baselines3==2.9.2",))
+VMAS = Peer("vmas", ("vmas==1.5.2",))
