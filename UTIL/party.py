@@ -18,6 +18,7 @@ from pathlib import Path
 
 from UTIL.devices import device_identity, hand_back_memory
 from UTIL.errors import Interrupted, RunError
+from UTIL.signals import never
 
 NO_PARTY = "off"
 
@@ -45,7 +46,7 @@ class Party:
             self._start = (int.from_bytes(digest[:4]) >> 2) * _PLACES
 
     @contextmanager
-    def turn(self, stop: Callable[[], bool] = lambda: False) -> Iterator[float]:
+    def turn(self, stop: Callable[[], bool] = never) -> Iterator[float]:
         """Wait for the turn and yield the seconds waited. Raises `Interrupted` once `stop()`."""
         if self._start is None:
             yield 0.0

@@ -10,6 +10,8 @@ import shutil
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from UTIL.run_folder import EXPERIMENT
+
 REDACTED = "[redacted]"
 
 # A password that another one overrides is not among a run's secrets, and is a password still.
@@ -44,11 +46,15 @@ def _files(source: Path, target: Path) -> Iterator[Path]:
     if not source.is_dir():
         yield source
         return
-    # Copying "." must not descend into the results, among which the copy itself lies.
-    holders = {target.resolve(), *target.resolve().parents}
     for folder, subfolders, names in os.walk(source):
-        subfolders[:] = [name for name in subfolders if Path(folder, name).resolve() not in holders]
+        subfolders[:] = [name for name in subfolders if not _holds_runs(Path(folder, name), target)]
         yield from (path for name in names if (path := Path(folder, name)).is_file())
+
+
+def _holds_runs(folder: Path, target: Path) -> bool:
+    """Copying "." must not descend into the results, among which the copy itself lies."""
+    holds_target = target.resolve().is_relative_to(folder.resolve())
+    return (folder / EXPERIMENT).exists() or (holds_target and folder.name == "RESULT")
 
 
 def _cleaned(file: Path, secrets: list[str]) -> bytes | None:

@@ -1,0 +1,80 @@
+"""The files of a run folder that travel, read while the run may still be changing them."""
+
+import json
+import os
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass
+from fnmatch import fnmatch
+from pathlib import Path
+from typing import BinaryIO
+
+from UTIL.errors import UploadError
+from UTIL.run_folder import CHECKPOINTS, INFO
+from UTIL.upload.manifest import MANIFEST, sha256_of
+
+_RESUME_STATES = f"{CHECKPOINTS}/resume_*.pt"
+
+
+@dataclass(frozen=True)
+class OpenFile:
+    name: str
+    file: BinaryIO
+    size: int  # when it was opened: a log may grow on
+    sha256: str
+
+
+class LocalRun:
+    def __init__(self, folder: Path, include_resume_states: bool) -> None:
+        self.folder = folder
+        self._include_resume_states = include_resume_states
+        self._sums: dict[str, tuple[tuple[int, int, int], str]] = {}
+
+    def run_id(self) -> str:
+        try:
+            return str(json.loads((self.folder / INFO).read_bytes())["run_id"])
+        except (OSError, ValueError, KeyError, TypeError):
+            raise UploadError(f"{self.folder / INFO} is missing or has no run_id.") from None
+
+    def is_left_out(self, name: str) -> bool:
+        """Whether the file is here, but stays here by the user's choice."""
+        unwanted = not self._include_resume_states and fnmatch(name, _RESUME_STATES)
+        return unwanted and (self.folder / name).exists()
+
+    def sizes(self) -> dict[str, int]:
+        """Of each file that travels. Hidden files and links do not."""
+        sizes = {}
+        for parent, folders, files in os.walk(self.folder):
+            folders[:] = sorted(name for name in folders if not name.startswith("."))
+            for path in (Path(parent, name) for name in sorted(files) if not name.startswith(".")):
+                name = path.relative_to(self.folder).as_posix()
+                with suppress(FileNotFoundError):
+                    if path.is_file() and not path.is_symlink() and not self.is_left_out(name):
+                        sizes[name] = path.stat().st_size
+        sizes.pop(MANIFEST, None)
+        return sizes
+
+    def open_each(self, names: list[str], still_working: Callable[[], None]) -> Iterator[OpenFile]:
+        with ExitStack() as stack:
+            # Held from the start, so that they stay one set although the run deletes old ones.
+            held = {n: self._open(n, stack) for n in names if n.startswith(f"{CHECKPOINTS}/")}
+            for name in names:
+                with ExitStack() as briefly:
+                    if file := held.get(name) or self._open(name, briefly):
+                        yield self._summed(name, file, still_working)
+
+    def _open(self, name: str, stack: ExitStack) -> BinaryIO | None:
+        try:
+            name.encode()
+            return stack.enter_context((self.folder / name).open("rb"))
+        except UnicodeEncodeError:
+            raise UploadError(f"the file name {name!r} is not UTF-8: rename it.") from None
+        except FileNotFoundError:
+            return None
+
+    def _summed(self, name: str, file: BinaryIO, still_working: Callable[[], None]) -> OpenFile:
+        status = os.fstat(file.fileno())
+        version = (status.st_ino, status.st_size, status.st_ctime_ns)
+        if name not in self._sums or self._sums[name][0] != version:
+            self._sums[name] = version, sha256_of(file, status.st_size, still_working)
+        return OpenFile(name, file, status.st_size, self._sums[name][1])

@@ -1,0 +1,86 @@
+"""A folder on the server. Everything is done in SFTP: no command ever runs there."""
+
+import posixpath
+from contextlib import suppress
+
+import paramiko
+
+from UTIL.files import PARTIAL_SUFFIX
+from UTIL.upload.manifest import MANIFEST, Entry, Manifest, staged_name
+
+PREVIOUS = ".previous"
+LARGEST_MANIFEST = 64 * 2**20
+
+
+class RemoteFolder:
+    def __init__(self, sftp: paramiko.SFTPClient, path: str) -> None:
+        self.sftp = sftp
+        # A session starts in the account's home, and SFTP gives `~` no meaning.
+        self.path = posixpath.normpath("." + path[1:] if path.split("/")[0] == "~" else path)
+
+    def at(self, name: str) -> str:
+        return posixpath.join(self.path, name)
+
+    def within(self, name: str) -> "RemoteFolder":
+        return RemoteFolder(self.sftp, self.at(name))
+
+    def stat(self, name: str = "") -> paramiko.SFTPAttributes | None:
+        try:
+            return self.sftp.stat(self.at(name))
+        except FileNotFoundError:
+            return None
+
+    def listing(self) -> dict[str, paramiko.SFTPAttributes]:
+        try:
+            return {entry.filename: entry for entry in self.sftp.listdir_attr(self.path)}
+        except FileNotFoundError:
+            return {}
+
+    def make(self) -> None:
+        if self.stat():
+            return
+        if parent := posixpath.dirname(self.path):
+            RemoteFolder(self.sftp, parent).make()
+        try:
+            self.sftp.mkdir(self.path)
+        except OSError as error:
+            if not self.stat():  # else another run has just made it
+                error.filename = error.filename or self.path
+                raise
+
+    def move_to(self, target: "RemoteFolder") -> None:
+        target.within("..").make()
+        self.sftp.rename(self.path, target.path)
+
+    def remove(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.sftp.remove(self.at(name))
+
+    def replace(self, source: str, name: str) -> None:
+        try:
+            self.sftp.posix_rename(self.at(source), self.at(name))
+        except OSError as error:
+            if "unsupported" not in str(error).lower():
+                raise
+            self.remove(name)  # Plain SFTP cannot rename over a file.
+            self.sftp.rename(self.at(source), self.at(name))
+
+    def read_manifest(self) -> Manifest | None:
+        """None if there is none. Raises `ValueError` if it is damaged."""
+        try:
+            with self.sftp.open(self.at(MANIFEST), "rb") as file:
+                return Manifest.from_bytes(file.read(LARGEST_MANIFEST))
+        except FileNotFoundError:
+            return None
+
+    def write_manifest(self, manifest: Manifest) -> None:
+        partial = f".{MANIFEST}{PARTIAL_SUFFIX}"
+        with self.sftp.open(self.at(partial), "wb", bufsize=0) as file:
+            file.write(manifest.to_bytes())
+        self.replace(partial, MANIFEST)
+
+    def awaiting_rename(self, files: dict[str, Entry]) -> dict[str, str]:
+        """The files that are whole but still under their temporary names, and those names."""
+        sizes = {name: entry.st_size for name, entry in self.listing().items()}
+        staged = {name: staged_name(name, entry.sha256) for name, entry in files.items()}
+        return {name: at for name, at in staged.items() if sizes.get(at) == files[name].size}

@@ -1,0 +1,156 @@
+"""One upload, in an order that leaves the server's copy whole wherever it is cut.
+
+Changed files arrive under temporary names, the manifest is replaced, and then they are renamed.
+A download finds a file under either name, and the next upload goes on where this one stopped.
+"""
+
+import hashlib
+import itertools
+import posixpath
+import re
+from collections.abc import Callable
+from contextlib import suppress
+
+import paramiko
+
+from UTIL.files import PARTIAL_SUFFIX
+from UTIL.upload.connection import Session
+from UTIL.upload.local_run import LocalRun, OpenFile
+from UTIL.upload.manifest import Entry, Manifest, Progress, blocks, staged_name
+from UTIL.upload.remote import PREVIOUS, RemoteFolder
+
+_STAGED = rf"\..*{re.escape(PARTIAL_SUFFIX)}"
+
+
+def send_run(
+    session: Session,
+    run: LocalRun,
+    remote_dir: str,
+    note: str,
+    say: Callable[[str], None],
+    progress: Progress,
+) -> list[str]:
+    """Bring `remote_dir/note` up to date, and return the names of the files that travelled."""
+    root = RemoteFolder(session.sftp, remote_dir)
+    folder = root.within(note)
+    old = _claim(root, note, run.run_id(), say)
+    _rename_staged(folder, old)
+    intact = _intact(folder, old)
+    files = {name: entry for name, entry in intact.items() if run.is_left_out(name)}
+    sizes = run.sizes()
+    total, done = sum(sizes.values()), 0
+
+    def advance(size: int) -> None:
+        nonlocal done
+        done += size
+        session.still_working()
+        progress(min(done, total), total)
+
+    for local in run.open_each(list(sizes), session.still_working):
+        if local.name in intact and intact[local.name].sha256 == local.sha256:
+            files[local.name] = intact[local.name]
+            advance(local.size)
+        else:
+            files[local.name] = _stage(folder, local, advance)
+    new = Manifest(old.run_id, files)
+    if new != old:
+        if _manifest_if_sound(folder) != old:
+            raise OSError("another upload changed the server's folder meanwhile")
+        folder.write_manifest(new)
+    _rename_staged(folder, new)
+    leftovers = [name for name in folder.listing() if re.fullmatch(_STAGED, name)]
+    for name in [*(old.files.keys() - files.keys()), *leftovers]:
+        folder.remove(name)
+    return [name for name, entry in files.items() if intact.get(name) is not entry]
+
+
+def _claim(root: RemoteFolder, note: str, run_id: str, say: Callable[[str], None]) -> Manifest:
+    """Make the note's folder this run's, and return what it holds."""
+    folder = root.within(note)
+    found = _manifest_if_sound(folder)
+    if found and found.run_id == run_id:
+        return found
+    if any(not re.fullmatch(_STAGED, name) for name in folder.listing()):
+        stem = _shelf_name(note, found.run_id if found else "unknown")
+        names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
+        shelf = next(root.within(name) for name in names if not root.stat(name))
+        folder.move_to(shelf)
+        say(f"Moved another run with this note to {shelf.path} on the server.")
+    # Two live runs with one note displace each other in turn: each takes its own folder back.
+    shelved = root.within(_shelf_name(note, run_id))
+    found = _manifest_if_sound(shelved)
+    if found and found.run_id == run_id and not folder.stat():
+        shelved.move_to(folder)
+        return found
+    folder.make()
+    folder.write_manifest(empty := Manifest(run_id, {}))
+    return empty
+
+
+def _shelf_name(note: str, run_id: str) -> str:
+    plain_id = re.sub(r"[^0-9A-Za-z-]", "_", run_id)[:40]
+    return f"{PREVIOUS}/{note.replace('/', '-').lstrip('.')[:48]}-{plain_id}"
+
+
+def _manifest_if_sound(folder: RemoteFolder) -> Manifest | None:
+    with suppress(ValueError):
+        return folder.read_manifest()
+    return None
+
+
+def _intact(folder: RemoteFolder, manifest: Manifest) -> dict[str, Entry]:
+    """The manifest's files that are still on the server as they were put there."""
+    found = {
+        posixpath.join(parent, name): (status.st_size, status.st_mtime)
+        for parent in set(map(posixpath.dirname, manifest.files))
+        for name, status in folder.within(parent).listing().items()
+    }
+    entries = manifest.files.items()
+    return {name: entry for name, entry in entries if found.get(name) == (entry.size, entry.mtime)}
+
+
+def _rename_staged(folder: RemoteFolder, manifest: Manifest) -> None:
+    waiting = folder.awaiting_rename(manifest.files)
+    for parent in set(map(posixpath.dirname, waiting)):
+        folder.within(parent).make()
+    for name, staged in waiting.items():
+        folder.replace(staged, name)
+
+
+def _stage(folder: RemoteFolder, local: OpenFile, advance: Callable[[int], None]) -> Entry:
+    staged = staged_name(local.name, local.sha256)
+    earlier = folder.stat(staged)
+    arrived = earlier.st_size if earlier and earlier.st_size <= local.size else 0
+    try:
+        with folder.sftp.open(folder.at(staged), "r+b" if arrived else "wb", bufsize=0) as remote:
+            _write_from(arrived, local, remote, advance)
+        status = folder.sftp.stat(folder.at(staged))
+        if status.st_size != local.size:
+            raise OSError("it arrived with another size")
+    except TimeoutError:
+        raise
+    except OSError as error:
+        # If the connection is sound then the server refused a write, and the rest cannot be kept.
+        folder.remove(staged)
+        cause = "is its disk full?" if str(error) == "Failure" else error.strerror or error
+        raise type(error)(f"the server could not store {local.name}: {cause}") from error
+    return Entry(local.sha256, local.size, status.st_mtime)
+
+
+def _write_from(
+    start: int, local: OpenFile, remote: paramiko.SFTPFile, advance: Callable[[int], None]
+) -> None:
+    remote.seek(start)
+    total, position = hashlib.sha256(), 0
+    for block in blocks(local.file, local.size):
+        total.update(block)
+        missing = block[max(start - position, 0) :]
+        position += len(block)
+        remote.set_pipelined(True)
+        remote.write(missing[:-1])
+        # paramiko drops the errors of pipelined writes unless a plain write follows them.
+        remote.set_pipelined(position < local.size)
+        remote.write(missing[-1:])
+        advance(len(block))
+    if total.hexdigest() != local.sha256:
+        raise OSError("it was rewritten while it was being read")
