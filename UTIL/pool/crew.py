@@ -60,10 +60,10 @@ class Crew(Fold):
             except WorkerFailure as failure:
                 raise self._error(index, failure, "at its start") from None
 
-    def reset(self) -> None:
+    def reset(self) -> Infos:
         for worker in self.workers:
             worker.send("reset")
-        self._gather("in reset")
+        return self._gather("in reset")
 
     def step(self) -> Infos:
         for worker in self.workers:
@@ -111,14 +111,14 @@ class Crew(Fold):
             try:
                 reply = worker.receive()
             except WorkerFailure as failure:
-                self._recover(index, self._error(index, failure, when))
-                continue
+                reply = self._recover(index, self._error(index, failure, when))
             if reply:
                 first = self._rows[index].start
                 infos |= {first + row: info for row, info in pickle.loads(reply).items()}
         return infos
 
-    def _recover(self, index: int, error: TeamfoldError) -> None:
+    def _recover(self, index: int, error: TeamfoldError) -> bytes | None:
+        """The reply of a new worker to its reset, while restarts are left."""
         while isinstance(error, EnvError) and self._restarts_left:
             self._restarts_left -= 1
             self.restarts.append(Restart(self._rows[index], str(error)))
@@ -130,7 +130,7 @@ class Crew(Fold):
             error = EnvError(f"{error}\nmax_worker_restarts ({self._max_restarts}) is used up.")
         raise error from None
 
-    def _replace(self, index: int) -> None:
+    def _replace(self, index: int) -> bytes | None:
         rows = self._rows[index]
         close_all([self.workers[index]])
         arrays = self.arrays.rows(rows.start, rows.stop)
@@ -139,7 +139,7 @@ class Crew(Fold):
         clear_outcomes(arrays)
         self.workers[index] = worker = self._new_worker(rows)
         worker.wait_until_built()
-        worker.call("reset")
+        return worker.call("reset")
 
     def _error(self, index: int, failure: WorkerFailure, when: str) -> TeamfoldError:
         rows = slice(self._rows[index].start, self._rows[index].stop)

@@ -23,9 +23,10 @@ class CheckedFold(Fold):
         self._fold = fold
         self._check = partial(check, spec, arrays, env_ids)
 
-    def reset(self) -> None:
-        self._fold.reset()
+    def reset(self) -> Infos | None:
+        infos = self._fold.reset()
         self._check()
+        return infos
 
     def step(self) -> Infos | None:
         infos = self._fold.step()
@@ -67,26 +68,29 @@ class FoldHost:
         self.render = self._fold.render
         self.close = self._fold.close
 
-    def reset(self) -> None:
+    def reset(self) -> bytes | None:
         self._seed_globals()
-        self._fold.reset()
+        return _pickled(self._fold.reset())
 
     def step(self) -> bytes | None:
-        """The pickled infos, if there are any."""
-        infos = self._fold.step()
-        return _pickled(infos) if infos else None
+        return _pickled(self._fold.step())
 
     def _seed_globals(self) -> None:
-        """Envs that draw from the global generators get streams unlike other workers'."""
         if self._foreign:
-            sequence = np.random.SeedSequence([self._env_ids.start, int(self._arrays.seed[0])])
-            words = sequence.generate_state(8)
-            np.random.seed(words[:4])
-            random.seed(words[4:].tobytes())
+            seed_globals(self._env_ids.start, int(self._arrays.seed[0]))
 
 
-def _pickled(infos: Infos) -> bytes:
+def seed_globals(first_env: int, seed: int) -> None:
+    """Envs that draw from `random` or `np.random` get streams unlike other workers'."""
+    words = np.random.SeedSequence([first_env, seed]).generate_state(8)
+    np.random.seed(words[:4])
+    random.seed(words[4:].tobytes())
+
+
+def _pickled(infos: Infos | None) -> bytes | None:
     """A handle or a lock in an info is no reason to end a run: it travels as its repr."""
+    if not infos:
+        return None
     try:
         return wire.dumps(infos)
     except Exception:

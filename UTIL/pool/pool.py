@@ -46,7 +46,7 @@ class Pool:
     ) -> None:
         self.env_ids = env_ids
         self.fold = _choose_fold(mission, spec, len(env_ids)) if fold == "auto" else fold
-        self.infos: Infos = {}  # of the last step, by row
+        self.infos: Infos = {}  # of the last reset or step, by row
         self.restarts: list[Restart] = []  # during the last reset or step
         self._workers: list[Worker] = []
         self._sound = True  # no call was left half done
@@ -82,8 +82,7 @@ class Pool:
         self.arrays.seed[:] = seeds
         self.arrays.active[:] = True
         clear_outcomes(self.arrays)
-        self.infos = {}
-        self._guarded("in reset", self._folds.reset)
+        self.infos = self._guarded("in reset", self._folds.reset) or {}
 
     def step(self) -> None:
         """Step the `active` envs with the actions in `arrays`."""

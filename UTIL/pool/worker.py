@@ -103,6 +103,10 @@ class Worker:
             raise result
         return result
 
+    def ready(self, timeout_s: float) -> bool:
+        """Whether the worker answers or ends within this time."""
+        return bool(self._fatal or self._poller.poll(max(0, 1000 * timeout_s)))
+
     def call(self, method: str, *args: Any) -> Any:
         self.send(method, *args)
         return self.receive()
@@ -167,7 +171,7 @@ def close_all(workers: Iterable[Worker]) -> None:
             worker._write(QUIT)
         deadline = time.monotonic() + CLOSE_TIMEOUT_S
         for worker in idle:
-            worker._poller.poll(max(0, 1000 * (deadline - time.monotonic())))
+            worker.ready(deadline - time.monotonic())
     finally:
         for worker in workers:
             worker.give_up(WorkerFailure("was closed"))
