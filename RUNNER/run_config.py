@@ -5,6 +5,7 @@ from typing import Any
 
 from UTIL.fold import Mission
 from UTIL.global_config import GlobalConfig
+from UTIL.settings import LearnerSettings, Supports
 from UTIL.spaces import EnvSpec
 from UTIL.upload.settings import UploadConfig
 
@@ -26,3 +27,32 @@ class RunConfig:
     upload: UploadConfig
     given: frozenset[str]  # the global settings that the user set
     remarks: tuple[str, ...]  # lines for the user, such as which sections are inactive
+    mission_given: frozenset[str] = frozenset()  # the mission's settings that the user set
+    others: tuple[Any, ...] = ()  # instances of the user's further config classes
+
+    @property
+    def seed(self) -> int:
+        """A run draws one before it starts; a command that was given none plays on 0."""
+        return self.run.seed or 0
+
+    @property
+    def offline(self) -> bool:
+        """Whether the run learns from data, and steps the mission in tests only."""
+        return any(supports(team).offline for team in self.teams)
+
+    def device_of(self, team: int) -> str:
+        return self._own_or_global(team, "device")
+
+    def party_of(self, team: int) -> str | None:
+        party = self._own_or_global(team, "gpu_party")
+        return None if party == "off" else party
+
+    def _own_or_global(self, team: int, setting: str) -> str:
+        cfg = self.teams[team].cfg
+        own = getattr(cfg, setting) if isinstance(cfg, LearnerSettings) else None
+        return own or getattr(self.run, setting)
+
+
+def supports(team: TeamConfig) -> Supports:
+    """A plain config class declares nothing, and is taken to handle any space."""
+    return getattr(team.cfg, "supports", Supports())

@@ -1,0 +1,104 @@
+"""Finding a team's algorithm and its settings, and whether it can drive the team."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from ALGORITHM.registry import ALGORITHMS
+from RUNNER.config.addresses import Address, load_module
+from RUNNER.config.merging import Configured, check, configure
+from RUNNER.config.sources import gather
+from RUNNER.run_config import TeamConfig, supports
+from UTIL.algorithm import Algorithm
+from UTIL.coercion import nearest
+from UTIL.devices import check_device
+from UTIL.errors import ConfigError
+from UTIL.settings import AlgorithmSettings, LearnerSettings
+from UTIL.spaces import TeamSpec
+
+
+def locate(name: str) -> Address:
+    """The address that an entry of TEAM_NAMES stands for."""
+    if "->" in name:
+        return Address.parse(name)
+    if name.strip().lower() not in ALGORITHMS:
+        raise ConfigError(
+            f"there is no algorithm {name!r}; the nearest is {nearest(name, ALGORITHMS)!r}. "
+            f"Built in: {', '.join(ALGORITHMS)}. Name your own as module->Class"
+        )
+    return Address.parse(ALGORITHMS[name.strip().lower()])
+
+
+def short_name(address: Address) -> str:
+    """A built-in's short name, or else the address."""
+    return next((name for name, known in ALGORITHMS.items() if known == str(address)), str(address))
+
+
+def config_class(address: Address) -> type:
+    module = load_module(address.module)
+    if str(address) not in ALGORITHMS.values():  # looking at a built-in would import torch
+        _algorithm_at(address)
+    shared = getattr(module, "AlgorithmConfig", AlgorithmSettings)
+    return getattr(module, f"{address.name}Config", shared)
+
+
+def make_team(address: Address, configured: Configured) -> TeamConfig:
+    check(configured)
+    if isinstance(configured.cfg, LearnerSettings) and configured.cfg.device is not None:
+        check_device(configured.cfg.device)
+    return TeamConfig(short_name(address), str(address), configured.cfg, configured.given)
+
+
+def team_config(name: str, values: Mapping[str, Any]) -> TeamConfig:
+    """A team outside any config file, by its algorithm's short name or address."""
+    address = locate(name)
+    return make_team(address, configure(config_class(address), gather({"team0": values}), name))
+
+
+def algorithm_class(team: TeamConfig) -> type:
+    """An `Algorithm` subclass, or an HMP-style class, which needs the adapter."""
+    return _algorithm_at(Address.parse(team.address))
+
+
+def check_supported(team: TeamConfig, spec: TeamSpec, has_script: bool = True) -> None:
+    """Refuse an algorithm that cannot drive a team with these spaces."""
+    can = supports(team)
+    refusal = f"{team.name} cannot drive team {spec.name!r}"
+    if not spec.action.declared and not _is_hmp_style(team):
+        raise ConfigError(f"{refusal}: the env declares no actions; set its n_actions")
+    if spec.action.kind not in can.actions:
+        kinds = " or ".join(can.actions)
+        raise ConfigError(f"{refusal}: it needs {kinds} actions, and these are {spec.action.kind}")
+    if spec.obs.images and not can.images:
+        raise ConfigError(f"{refusal}: it cannot take image observations")
+    if can.script and not has_script:
+        raise ConfigError(f"{refusal}: the mission has no script for it")
+    if isinstance(team.cfg, AlgorithmSettings):
+        team.cfg.check_team(spec)
+
+
+def _is_hmp_style(team: TeamConfig) -> bool:
+    built_in = team.name in ALGORITHMS
+    return not built_in and not issubclass(algorithm_class(team), Algorithm)
+
+
+def _algorithm_at(address: Address) -> type:
+    module = load_module(address.module)
+    found = getattr(module, address.name, None)
+    if not isinstance(found, type):
+        known = [Address.parse(text) for text in ALGORITHMS.values()]
+        names = [other.name for other in known if other.module == address.module]
+        names += [name for name, value in vars(module).items() if is_algorithm(value)]
+        hint = f"; the nearest is {nearest(address.name, names)!r}" if names else ""
+        raise ConfigError(f"{address.module} has no class {address.name!r}{hint}")
+    if not is_algorithm(found):
+        raise ConfigError(
+            f"{address} is no algorithm: subclass UTIL.algorithm.Algorithm, "
+            "or give it HMP's interact_with_env"
+        )
+    return found
+
+
+def is_algorithm(value: Any) -> bool:
+    if not isinstance(value, type) or value is Algorithm:
+        return False
+    return issubclass(value, Algorithm) or hasattr(value, "interact_with_env")

@@ -1,0 +1,131 @@
+"""Merging sections, key by key, into an instance of their config class."""
+
+import json
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from RUNNER.config.sources import Entry, Section
+from UTIL.coercion import as_json, coerce, describe, nearest
+from UTIL.config_args import Setting, declared, instantiate
+from UTIL.errors import ConfigError, SettingError
+from UTIL.global_config import GlobalConfig
+from UTIL.settings import Mark, Settings
+
+LONGEST_QUOTE = 60
+
+
+@dataclass(frozen=True)
+class Configured:
+    cfg: Any
+    places: dict[str, str]  # where each setting that the user set was set
+
+    @property
+    def given(self) -> frozenset[str]:
+        return frozenset(self.places)
+
+
+def configure(cls: type, sections: Iterable[Section], label: str) -> Configured:
+    """An instance of `cls`, each value checked alone. `label` names the class in errors."""
+    settings = declared(cls)
+    merged: dict[str, Entry] = {}
+    for entry in _entries(sections):
+        setting = _setting_for(entry, settings, label)
+        value = _merge(merged[entry.key].value if entry.key in merged else None, entry.value)
+        merged[entry.key] = Entry(entry.key, value, entry.place, entry.typed)
+        if value is None:
+            del merged[entry.key]
+        else:
+            _typed_value(merged[entry.key], setting)  # a mistake counts even if overridden later
+    given = {key: _typed_value(entry, settings[key]) for key, entry in merged.items()}
+    places = {key: entry.place for key, entry in merged.items()}
+    with locating(places):
+        return Configured(instantiate(cls, given), places)
+
+
+def check(configured: Configured) -> None:
+    """Check the values together."""
+    if isinstance(configured.cfg, Settings):
+        with locating(configured.places):
+            configured.cfg.check()
+
+
+@contextmanager
+def locating(*places: Mapping[str, str]) -> Iterator[None]:
+    """Add the file and line to a `SettingError`."""
+    try:
+        yield
+    except SettingError as error:
+        for known in places:
+            if error.setting in known:
+                raise ConfigError(f"{known[error.setting]}: {error}") from None
+        raise
+
+
+def since_last_null(sections: Sequence[Section]) -> list[Section]:
+    """The sections that a later null section has not taken back."""
+    nulls = [i for i, section in enumerate(sections) if section.entries is None]
+    return list(sections[max(nulls, default=-1) + 1 :])
+
+
+def _entries(sections: Iterable[Section]) -> Iterator[Entry]:
+    for section in sections:
+        yield from section.entries or ()
+
+
+def _setting_for(entry: Entry, settings: Mapping[str, Setting], label: str) -> Setting:
+    setting = settings.get(entry.key)
+    if setting is None:
+        raise ConfigError(f"{entry.place}: {_unknown(entry.key, settings, label)}")
+    if Mark.FILLED in setting.marks:
+        raise ConfigError(f"{entry.place}: {entry.key} is filled in by the program; leave it out")
+    return setting
+
+
+def _unknown(key: str, settings: Mapping[str, Setting], label: str) -> str:
+    problem = f"{label} has no setting {key!r}"
+    if key in declared(GlobalConfig):
+        return f'{problem}; it belongs in "global"'
+    if key in ("TEAM_NAMES", "env_kwargs") and label == "global":
+        return f'{problem}; it belongs in "mission"'
+    if key in ("lr", "gamma", "init_from") and label == "global":
+        return f'{problem}; it belongs in a team\'s section, such as "team0"'
+    names = [name for name, setting in settings.items() if Mark.FILLED not in setting.marks]
+    return f"{problem}; the nearest is {nearest(key, names)!r}" if names else problem
+
+
+def _merge(old: Any, new: Any) -> Any:
+    """`new` over `old`; inside objects key by key, where a null removes its key."""
+    if not isinstance(new, Mapping):
+        return new
+    merged = dict(old) if isinstance(old, Mapping) else {}
+    for key, value in new.items():
+        if value is None:
+            merged.pop(key, None)
+        else:
+            merged[key] = _merge(merged.get(key), value)
+    return merged
+
+
+def _over_default(default: Any, value: Any) -> Any:
+    if not (isinstance(default, Mapping) and isinstance(value, Mapping)):
+        return value
+    return {**default, **{key: _over_default(default.get(key), v) for key, v in value.items()}}
+
+
+def _typed_value(entry: Entry, setting: Setting) -> Any:
+    spellings = [_over_default(setting.default, entry.value)]
+    if entry.typed is not None:
+        spellings.append(entry.typed)  # `note=1.10` is text, though it also reads as a number
+    for spelling in spellings:
+        try:
+            return coerce(spelling, setting.type)
+        except ValueError:
+            continue
+    problem = f"{entry.place}: {entry.key} must be {describe(setting.type)}"
+    if Mark.SECRET in setting.marks:
+        raise ConfigError(problem)
+    quote = json.dumps(as_json(entry.value), ensure_ascii=False)
+    cut = "..." if len(quote) > LONGEST_QUOTE else ""
+    raise ConfigError(f"{problem}, not {quote[:LONGEST_QUOTE]}{cut}")

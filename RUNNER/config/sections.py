@@ -1,0 +1,183 @@
+"""Which sections speak to which config class."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from ALGORITHM.registry import ALGORITHMS
+from MISSION.env_router import FAMILIES, MISSIONS, Route
+from RUNNER.config.addresses import Address, load_module
+from RUNNER.config.algorithms import is_algorithm
+from RUNNER.config.merging import check, configure, since_last_null
+from RUNNER.config.sources import SHORT_NAME, Section
+from UTIL.coercion import nearest
+from UTIL.errors import ConfigError
+from UTIL.settings import AlgorithmSettings, MissionSettings
+
+LONG_NAMES = {
+    "config->GlobalConfig": "global",
+    "UTIL.global_config->GlobalConfig": "global",
+    "UTIL.exp_helper->DataCentralServer": "upload",
+    "UTIL.upload.settings->UploadConfig": "upload",
+}
+MISSION_ALIASES = {
+    alias: entry.module
+    for entry in (*MISSIONS.values(), *FAMILIES.values())
+    for alias in entry.aliases
+}
+
+
+class Sections:
+    """Hands sections out to the classes that they name, and knows which were never asked for."""
+
+    def __init__(self, sections: Sequence[Section]) -> None:
+        self.all = list(sections)
+        self.unused = list(sections)
+        self.remarks: list[str] = []
+        for section in sections:
+            _check_name(section)
+
+    def named(self, short: str) -> list[Section]:
+        return self._take(lambda section: _short_name(section) == short)
+
+    def of_mission(self, route: Route) -> list[Section]:
+        spellings = {f"{module}->ScenarioConfig" for module in (route.module, *route.aliases)}
+
+        def names_mission(section: Section) -> bool:
+            if short := _short_name(section):
+                return short == "mission"
+            named = str(Address.parse(section.name))
+            return named in spellings or _sets(_class_of(section), route.config_class)
+
+        return self._take(names_mission)
+
+    def of_team(self, index: int, address: Address, cls: type) -> list[Section]:
+        """Those of its base classes, of its class, of its TEMP copy, and last its own."""
+        sections = []
+        for copy in dict.fromkeys(("", address.copy)):
+            for base in reversed(cls.__mro__):
+                if _sets(base, cls):
+                    sections += self._of_class(base, copy)
+        own = self.named(f"team{index}")
+        self._report_outranked(sections, own)
+        return sections + own
+
+    def helpers(self) -> tuple[Any, ...]:
+        """Instances of the named classes that belong to no mission or algorithm."""
+        named = {_class_of(s): s.name for s in self.unused if not _short_name(s)}
+        instances = []
+        for cls, name in named.items():
+            if not _is_selectable(cls):
+                configured = configure(cls, self._of_class(cls, copy=""), name)
+                check(configured)
+                instances.append(configured.cfg)
+        return tuple(instances)
+
+    def check_unused(self, n_teams: int) -> None:
+        """Check the sections of what is not selected, and remark on them."""
+        while self.unused:
+            section = self.unused[0]
+            if not (short := _short_name(section)):
+                cls, copy = _class_of(section), Address.parse(section.name).copy
+                configure(cls, self._of_class(cls, copy), section.name)
+                self.remarks.append(f"{section.place}: {section.name} is inactive: not selected")
+            elif self.named(short):
+                raise ConfigError(
+                    f"{section.place}: there is no {short}; the mission's last team is "
+                    f'team{n_teams - 1}. "{short}": null drops an inherited section'
+                )
+
+    def _of_class(self, cls: type, copy: str) -> list[Section]:
+        return self._take(
+            lambda section: (
+                not _short_name(section)
+                and Address.parse(section.name).copy == copy
+                and _class_of(section) is cls
+            )
+        )
+
+    def _take(self, wanted: Callable[[Section], bool]) -> list[Section]:
+        taken = [section for section in self.all if wanted(section)]
+        self.unused = [section for section in self.unused if not wanted(section)]
+        _refuse_repeats(taken)
+        return since_last_null(taken)
+
+    def _report_outranked(self, of_class: list[Section], own: list[Section]) -> None:
+        """An override that names a class loses to a file's `teamN`, which may surprise."""
+        layers = [section.layer for section in self.all]
+        winners = {entry.key: section for section in own for entry in section.entries or ()}
+        for section in of_class:
+            for entry in section.entries or ():
+                winner = winners.get(entry.key)
+                if winner and layers.index(winner.layer) < layers.index(section.layer):
+                    self.remarks.append(
+                        f"{entry.place}: {entry.key} has no effect on {winner.name}, "
+                        f"whose own section wins ({winner.place})"
+                    )
+
+
+def _short_name(section: Section) -> str | None:
+    if "->" not in section.name:
+        return section.name
+    address = Address.parse(section.name)
+    return None if address.copy else LONG_NAMES.get(str(address))
+
+
+def _check_name(section: Section) -> None:
+    if "->" in section.name or SHORT_NAME.fullmatch(section.name):
+        return
+    guess = nearest(section.name, ("global", "mission", "team0", "team1", "upload"))
+    raise ConfigError(
+        f"{section.place}: there is no section {section.name!r}; the nearest is {guess!r}. "
+        "Sections are global, mission, team0, team1, ..., upload, or module.py->Class"
+    )
+
+
+def _class_of(section: Section) -> type:
+    address = Address.parse(section.name)
+    try:
+        module = load_module(MISSION_ALIASES.get(address.module, address.module))
+    except ConfigError as error:
+        raise ConfigError(f"{section.place}: {error}{_nearest_section(address)}") from None
+    found = getattr(module, address.name, None)
+    if isinstance(found, type) and not is_algorithm(found):
+        return found
+    names = [name for name in vars(module) if name.endswith("Config")]
+    hint = f"; the nearest is {nearest(address.name, names)!r}" if names else ""
+    raise ConfigError(
+        f"{section.place}: {address.module} has no config class {address.name!r}{hint}"
+    )
+
+
+def _nearest_section(address: Address) -> str:
+    missions = {entry.module for entry in (*MISSIONS.values(), *FAMILIES.values())}
+    known = [f"{module}->ScenarioConfig" for module in missions]
+    known += [f"{Address.parse(text).module}->AlgorithmConfig" for text in ALGORITHMS.values()]
+    guess = nearest(str(address), [*known, *LONG_NAMES], cutoff=0.8)
+    return f"; the nearest is {guess.replace('->', '.py->')!r}" if guess else ""
+
+
+def _sets(named: type, cls: type) -> bool:
+    """Whether a section for `named` sets `cls`: itself, or a variant of it in the same module."""
+    return issubclass(cls, named) and named.__module__ == cls.__module__
+
+
+def _is_selectable(cls: type) -> bool:
+    by_name = cls.__name__ in ("ScenarioConfig", "AlgorithmConfig")
+    module = sys.modules[cls.__module__]
+    of_a_class = cls.__name__.endswith("Config") and is_algorithm(
+        vars(module).get(cls.__name__.removesuffix("Config"))
+    )
+    return by_name or of_a_class or issubclass(cls, MissionSettings | AlgorithmSettings)
+
+
+def _refuse_repeats(sections: Sequence[Section]) -> None:
+    """One file may spell a section in two ways, but may not set a key in both."""
+    places: dict[tuple[object, str], str] = {}
+    for section in sections:
+        for entry in section.entries or ():
+            if earlier := places.get((section.layer, entry.key)):
+                raise ConfigError(
+                    f"{entry.place}: {entry.key} is repeated; it is also at {earlier}"
+                )
+            places[section.layer, entry.key] = entry.place

@@ -1,0 +1,126 @@
+"""Files, what they extend, and overrides, as one list of sections: the last has the last word."""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from UTIL import jsonc
+from UTIL.coercion import read_typed
+from UTIL.errors import ConfigError
+from UTIL.run_folder import EXPERIMENT
+
+Source = str | Path | Mapping[str, Any]
+Overrides = Mapping[str, Any] | Sequence[str]
+
+SHORT_NAME = re.compile(r"global|mission|upload|team(0|[1-9][0-9]{0,5})")
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    value: Any
+    place: str  # file and line, or the override
+    typed: str | None = None  # the value as it stood on the command line
+
+
+@dataclass(frozen=True)
+class Section:
+    name: str
+    place: str
+    layer: object = field(repr=False)  # shared by the sections of one file
+    entries: tuple[Entry, ...] | None  # None, from a null, takes back all that was inherited
+
+
+def gather(source: Source, overrides: Overrides = ()) -> list[Section]:
+    return [*_from_source(source), *_from_overrides(overrides)]
+
+
+def place_of(table: Mapping[str, Any], key: str, otherwise: str) -> str:
+    return table.places[key] if isinstance(table, jsonc.Table) else otherwise
+
+
+def _from_source(source: Source) -> list[Section]:
+    if isinstance(source, Mapping):
+        return _from_table(source, Path(), ())
+    path = _expanded(source)
+    if not path.is_dir():
+        return _from_table(jsonc.read(path), path.parent, (path.resolve(),))
+    if not (path / EXPERIMENT).is_file():
+        raise ConfigError(f"{path} is not a run folder: it has no {EXPERIMENT}")
+    logdir = Section("global", str(path), object(), (Entry("logdir", str(path), str(path)),))
+    return [*_from_source(path / EXPERIMENT), logdir]
+
+
+def _from_table(table: Mapping[str, Any], folder: Path, seen: tuple[Path, ...]) -> list[Section]:
+    sections = _inherited(table, folder, seen)
+    layer = object()
+    for name, body in table.items():
+        if name not in ("extends", "$schema"):
+            sections.append(_section(name, body, place_of(table, name, "config"), layer))
+    return sections
+
+
+def _inherited(table: Mapping[str, Any], folder: Path, seen: tuple[Path, ...]) -> list[Section]:
+    base = table.get("extends")
+    if base is None:
+        return []
+    place = place_of(table, "extends", "config")
+    if not isinstance(base, str | Path) or "\0" in str(base):
+        raise ConfigError(f"{place}: extends must be the path of one file")
+    path = folder / _expanded(str(base).replace("\\", "/"))
+    if path.is_dir():
+        path /= EXPERIMENT
+    if not path.exists():
+        raise ConfigError(f"{place}: extends {path}, which does not exist")
+    if path.resolve() in seen:
+        raise ConfigError(f"{place}: extends {path}, which leads back to this file")
+    if len(seen) > jsonc.MAX_DEPTH:
+        raise ConfigError(f"{place}: over {jsonc.MAX_DEPTH} files extend one another")
+    return _from_table(jsonc.read(path), path.parent, (*seen, path.resolve()))
+
+
+def _expanded(path: str | Path) -> Path:
+    return Path(path).expanduser() if str(path).startswith("~/") else Path(path)
+
+
+def _section(name: str, body: Any, place: str, layer: object) -> Section:
+    name = str(name).strip()
+    if body is None:
+        return Section(name, place, layer, None)
+    if not isinstance(body, Mapping):
+        hint = "" if _names_section(name) else '; a global setting goes inside "global": {...}'
+        raise ConfigError(f"{place}: {name} is not a section, which is an object {{...}}{hint}")
+    entries = (Entry(str(key), value, place_of(body, key, place)) for key, value in body.items())
+    return Section(name, place, layer, tuple(entries))
+
+
+def _names_section(name: str) -> bool:
+    return "->" in name or SHORT_NAME.fullmatch(name) is not None
+
+
+def _from_overrides(overrides: Overrides) -> Iterator[Section]:
+    if isinstance(overrides, Mapping):
+        for key, value in overrides.items():
+            yield _override(key, value, place_of(overrides, key, f"override {key}"))
+        return
+    for override in [overrides] if isinstance(overrides, str) else overrides:
+        key, equals, text = override.partition("=")
+        name = re.split(r"[^\w./>-]", key.strip())[0]  # what follows may be a password
+        if not equals or not name or name != key.strip():
+            raise ConfigError(f"--set {name}: write it as key=value or section.key=value")
+        yield _override(name, read_typed(text), f"--set {name}", text)
+
+
+def _override(path: str, value: Any, place: str, typed: str | None = None) -> Section:
+    module, arrow, rest = path.rpartition("->")
+    first, *keys = rest.split(".")
+    name = module + arrow + first
+    if not keys and _names_section(name):
+        return _section(name, value, place, object())
+    if not keys:
+        name, keys = "global", [first]
+    for inner in reversed(keys[1:]):
+        value, typed = {inner: value}, None
+    return Section(name, place, object(), (Entry(keys[0], value, place, typed),))

@@ -1,0 +1,65 @@
+"""Finding the user's own modules beside Teamfold's, here and in worker processes."""
+
+import importlib
+import importlib.util
+import pickle
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+SHARED_PACKAGES = ("MISSION", "ALGORITHM")
+INSTALLED_IN = Path(__file__).resolve().parent.parent
+
+
+def claim_packages() -> None:
+    """Let MISSION and ALGORITHM hold our modules, even with the user's first on `sys.path`."""
+    for name in SHARED_PACKAGES:
+        package = sys.modules.get(name) or _load_package(name)
+        ours = str(INSTALLED_IN / name)
+        package.__path__ = [ours, *(folder for folder in package.__path__ if folder != ours)]
+
+
+def use_working_directory() -> None:
+    """Make its modules, and what its MISSION and ALGORITHM folders hold, importable."""
+    claim_packages()
+    here = Path.cwd()
+    if str(here) not in sys.path:
+        # After the standard library, which a stray random.py must not hide.
+        installed = (i for i, folder in enumerate(sys.path) if folder.endswith("-packages"))
+        sys.path.insert(next(installed, len(sys.path)), str(here))
+    for name in SHARED_PACKAGES:
+        folders = sys.modules[name].__path__
+        if (here / name).is_dir() and str(here / name) not in folders:
+            folders.insert(1, str(here / name))
+    importlib.invalidate_caches()
+
+
+@dataclass(frozen=True)
+class Injector:
+    """Call it in a worker to put a run's values on the config classes there.
+
+    Each class comes pickled with its values, so that its module is imported only once the earlier
+    classes hold theirs.
+    """
+
+    classes: tuple[bytes, ...]
+    if_imported: tuple[tuple[str, bytes], ...]  # by module: importing these might bring in torch
+
+    def __call__(self) -> None:
+        from UTIL.config_args import set_on_class
+
+        use_working_directory()
+        for pickled in self.classes:
+            set_on_class(*pickle.loads(pickled))
+        for module, pickled in self.if_imported:
+            if module in sys.modules:
+                set_on_class(*pickle.loads(pickled))
+
+
+def _load_package(name: str) -> ModuleType:
+    spec = importlib.util.spec_from_file_location(name, INSTALLED_IN / name / "__init__.py")
+    assert spec is not None and spec.loader is not None
+    package = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(package)
+    return package

@@ -1,0 +1,117 @@
+"""Every global setting. During a run, the class holds that run's values."""
+
+import re
+from typing import Annotated, Any, Literal
+
+from UTIL.config_args import ChainVar
+from UTIL.devices import check_device
+from UTIL.errors import SettingError
+from UTIL.settings import Count, Filled, Fraction, Positive, Range, Settings, Tunable, Whole
+
+BUDGETS = ("n_parallel_frame", "max_n_episode", "max_env_steps", "max_minutes")
+LONGEST_FILE_NAME = 255  # bytes
+
+
+class GlobalConfig(Settings):
+    # The mission: `family->name`, a built-in's bare name, or your own `module->factory`.
+    env_name: str = "sr_tasks->cargo"
+    env_path: Tunable[str | None] = None  # A double check: it must name the mission's module.
+    num_threads: Count = 64  # Parallel envs.
+    # Envs a worker process. "auto" fits the usable cores; "inline" uses no workers.
+    fold: Tunable[Count | Literal["auto", "inline"]] = "auto"
+    align_episode: bool = True  # An env that ends waits for the others; if false, it restarts.
+    seed: Whole | None = None  # Decides every random number. Drawn and recorded if not given.
+
+    note: Tunable[str] = "more_testing"  # The run's name.
+    logdir: Tunable[str] = "./RESULT/more_testing/"  # The run folder.
+    logdir_cv = ChainVar(lambda note: f"./RESULT/{note}/", chained_with=["note"])
+
+    # Stop after this many frames; in one, every env steps once. Any budget lifts the default ones.
+    n_parallel_frame: Tunable[Count | None] = 5_000_000
+    max_n_episode: Tunable[Count | None] = 200_000  # Stop after this many episodes.
+    max_env_steps: Tunable[Count | None] = None  # Stop after this many env steps.
+    max_minutes: Tunable[Positive | None] = None  # Stop after this much time.
+    target_win_rate: Tunable[Fraction | None] = None  # Stop when a test wins this often.
+    target_return: Tunable[float | None] = None  # Stop when a test's mean return gets here.
+    learner_threads: Tunable[Count] = 1  # torch's threads. The weights may depend on it.
+
+    report_reward_interval: Tunable[Count] = 64  # Episodes between rows of metrics.
+    report_reward_interval_cv = ChainVar(lambda n: n, chained_with=["num_threads"])
+    interested_team: Tunable[Whole] = 0  # The team shown first; it decides `best` and targets.
+    interested_agent_num: Tunable[Whole] = 50  # Log the mean return of this many first agents.
+    interested_agent_uid: Tunable[list[Whole]] = list(range(50))  # Or of these, over all teams.
+    interested_agent_uid_cv = ChainVar(lambda n: range(n), chained_with=["interested_agent_num"])
+
+    train_time_testing: Tunable[bool] = True  # Test now and then while training.
+    test_interval: Tunable[Count] = 2048  # Episodes between tests.
+    test_interval_cv = ChainVar(lambda n: 4 * n, chained_with=["num_threads"])
+    test_interval_steps: Tunable[Count | None] = None  # Env steps between tests, not episodes.
+    test_epoch: Tunable[Count] = 64  # Episodes a test, exactly.
+    test_epoch_cv = ChainVar(lambda n: max(32, n), chained_with=["num_threads"])
+    test_greedy: Tunable[bool] = True  # Tests take the most likely action.
+    test_only: Tunable[bool] = False  # Test a checkpoint and learn nothing.
+    test_logger: Tunable[str] = "test_only_profile.txt"  # `test_only` appends a line to this file.
+    # What `test_only` loads: `latest`, `best`, a policy file or another run's folder.
+    checkpoint: Tunable[str] = "latest"
+
+    resume_mod: Tunable[bool] = False  # Continue the run in `logdir`.
+    recall_previous_session: Tunable[bool] = False  # The same as `resume_mod`.
+    checkpoint_minutes: Tunable[Positive] = 5.0  # Time between checkpoints.
+
+    # `cpu`, `cuda:N`, or `cuda`: the GPU with most free memory, or else the CPU.
+    device: Tunable[str] = "cuda"
+    gpu_party: Tunable[str] = "off"  # Runs of one party take turns at their updates.
+    # A cap on this run's share of the GPU's memory.
+    gpu_fraction: Tunable[Annotated[float, Range(0, 1, above_low=True)]] = 1.0
+    use_float64: bool = False  # Learners compute in float64.
+    mt_parallel: Tunable[bool] = False  # Each team's algorithm runs in its own process.
+    # HMP-style algorithms give actions as [agent, env], or as [env, agent] with `new_method`.
+    mt_act_order: Literal["old_method", "new_method"] = "old_method"
+    step_timeout_s: Tunable[Positive] = 300.0  # A worker that is silent this long counts as hung.
+    max_worker_restarts: Tunable[Whole] = 0  # How often a failed worker is replaced.
+
+    # `Img` keeps progress.png fresh, `Web` serves a live page, `Threejs` adds a 3D view to it, and
+    # `Native` opens a matplotlib window.
+    draw_mode: Tunable[Literal["OFF", "Img", "Web", "Threejs", "Native"]] = "OFF"
+    activate_logger: Tunable[bool] = True  # Write metrics.jsonl.
+    tensorboard: Tunable[bool] = False  # Write TensorBoard events too.
+    heartbeat_on: Tunable[bool] = True  # Show the live progress line on a terminal.
+    backup_files: Tunable[list[str]] = []  # Files and folders to copy into the run folder.
+
+    allow_res_upload: Tunable[bool] = True  # Upload at exit, once a server is configured.
+    upload_after_test: Tunable[bool] = False  # Upload after each test too.
+    # A command run once at start, with LOCALFILE and REMOTEFILE filled in. No shell.
+    remote_server_ops: Tunable[str] = ""
+
+    pue: Tunable[Annotated[float, Range(1)]] = 1.58  # The site's power over its computers' power.
+    country: Tunable[str | None] = None  # Whose grid gives the carbon figure: a code such as DEU.
+
+    ScenarioConfig: Filled[Any] = None  # The selected mission's config class.
+    data_logger: Filled[Any] = None  # Records a plug-in's named numbers.
+    hmap_logger: Filled[Any] = None  # Writes a plug-in's lines to the run's log.
+    machine_info: Filled[Any] = None  # The machine, as in info.json.
+    manual_gpu_ctl: Filled[bool] = False  # Whether a card was named, as `cuda:N`.
+    cfg_ready: Filled[bool] = False  # Whether the class holds a run's values.
+
+    def check(self) -> None:
+        check_folder_name("note", self.note)
+        check_device(self.device)
+        for name in ("logdir", "test_logger", "checkpoint", "gpu_party"):
+            text = getattr(self, name)
+            if not text.strip() or "\0" in text:
+                raise SettingError(name, "cannot be empty or hold a NUL character")
+        if self.country is not None:
+            from UTIL.energy import check_country
+
+            check_country(self.country)
+
+
+def check_folder_name(setting: str, name: str) -> None:
+    """Refuse a name that would not give a folder of its own inside RESULT."""
+    parts = re.split(r"[/\\]", name.removesuffix("/"))
+    if any(part.strip() in ("", ".", "..", ".previous") for part in parts):
+        raise SettingError(setting, f"{name!r} must name a folder inside RESULT")
+    if re.search(r"[\x00-\x1f\ud800-\udfff]", name):
+        raise SettingError(setting, f"{name!r} holds a control character or is not UTF-8")
+    if any(len(part.encode()) > LONGEST_FILE_NAME for part in parts):
+        raise SettingError(setting, f"is too long for a folder: over {LONGEST_FILE_NAME} bytes")
