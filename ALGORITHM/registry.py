@@ -7,6 +7,12 @@ A `foundation` module holds settings only, and imports its learner, and so torch
 ALGORITHMS = {
     "ppo": "ALGORITHM.ppo.foundation->PPO",
     "mappo": "ALGORITHM.ppo.foundation->MAPPO",
+    "dqn": "ALGORITHM.dqn.foundation->DQN",
+    "vdn": "ALGORITHM.qmix.foundation->VDN",
+    "qmix": "ALGORITHM.qmix.foundation->QMIX",
+    "sac": "ALGORITHM.sac.foundation->SAC",
+    "td3": "ALGORITHM.td3.foundation->TD3",
+    "crossq": "ALGORITHM.crossq.foundation->CrossQ",
     "random": "ALGORITHM.random.foundation->Random",
     "script": "ALGORITHM.script.foundation->ScriptPlayer",
 }

@@ -1,0 +1,92 @@
+"""The settings that off-policy learners share."""
+
+from typing import Annotated
+
+import numpy as np
+
+from ALGORITHM.common.network_settings import EncoderKind, encoder_for
+from ALGORITHM.common.replay import Replay
+from UTIL.errors import ConfigError, SettingError
+from UTIL.settings import (
+    Count,
+    Fraction,
+    LearnerSettings,
+    Network,
+    NonNegative,
+    Positive,
+    Range,
+    Supports,
+    Tunable,
+    Whole,
+)
+from UTIL.spaces import TeamSpec
+
+Decay = Annotated[float, Range(0, 0.999999)]
+Rate = Annotated[float, Range(0, 1, above_low=True)]
+NO_BOUND = 1e29  # Some envs write the largest float for infinity.
+
+
+class OffPolicySettings(LearnerSettings):
+    lr: Tunable[NonNegative] = 1e-3  # Learning rate.
+    buffer_size: Count = 1_000_000  # Agents' steps kept for replay.
+    batch_size: Tunable[Count] = 256  # Transitions in each update.
+    warmup_steps: Tunable[Whole] = 1000  # Env steps of random play before the first update.
+    updates_per_step: Tunable[Positive] = 1.0  # Updates for each env step; 0.25 is one in four.
+    update_group: Tunable[Count] = 16  # Updates are made this many at a time, in one GPU turn.
+    hidden: Network[list[Count]] = [256, 256]  # Widths of the hidden layers.
+    normalise_obs: Network[bool] = False  # Standardise features by their running statistics.
+    agent_ids: Network[bool] = True  # Tell the team's shared network which agent it acts for.
+
+    def check(self) -> None:
+        if not self.hidden:
+            raise SettingError("hidden", "needs at least one layer")
+
+    def id_width(self, team: TeamSpec) -> int:
+        return team.n_agents if self.agent_ids and team.n_agents > 1 else 0
+
+
+class TransitionSettings(OffPolicySettings):
+    """Of learners in which each agent learns from its own transitions."""
+
+    n_step: Tunable[Count] = 1  # Rewards that a target sums before it bootstraps.
+
+    def memory_needed(self, team: TeamSpec, n_envs: int, state_width: int) -> dict[str, int]:
+        return {"buffer_size": Replay.bytes_needed(team, n_envs, self.buffer_size)}
+
+
+class QLearningSettings(OffPolicySettings):
+    supports = Supports(actions=("discrete",))
+
+    epsilon: Tunable[Fraction] = 1.0  # Share of random actions at first.
+    epsilon_end: Tunable[Fraction] = 0.05  # That share at last, and in tests that are not greedy.
+    schedule_steps: Tunable[Count] = 50_000  # Env steps over which epsilon falls.
+    double: Tunable[bool] = True  # The online network picks the action that the target values.
+    target_interval: Tunable[Count] = 200  # Updates between copies to the target network.
+    max_grad_norm: Tunable[NonNegative] = 10.0  # Longer gradients are cut to this; 0 for no limit.
+    encoder: Network[EncoderKind] = "auto"  # "auto" is "cnn" for images, else "mlp".
+
+    def check_team(self, team: TeamSpec) -> None:
+        encoder_for(team.obs, self.encoder)
+        if self.normalise_obs and not team.obs.features:
+            raise SettingError("normalise_obs", "has no effect: this team observes only images")
+
+
+class ContinuousSettings(TransitionSettings):
+    supports = Supports(actions=("continuous",), images=False)
+
+    hidden: Network[list[Count]] = [256, 256]  # Widths of the actor's hidden layers.
+    critic_hidden: list[Count] = [256, 256]  # Widths of each critic's hidden layers.
+    policy_delay: Tunable[Count] = 1  # Updates of the critics for each of the actor.
+    adam_beta1: Tunable[Decay] = 0.9  # Adam's momentum.
+
+    def check(self) -> None:
+        super().check()
+        if not self.critic_hidden:
+            raise SettingError("critic_hidden", "needs at least one layer")
+
+    def check_team(self, team: TeamSpec) -> None:
+        if np.abs([team.action.low, team.action.high]).max() >= NO_BOUND:
+            raise ConfigError(
+                f"team {team.name!r} has actions without bounds, which sac, td3 and crossq cannot"
+                " squash into: bound the env's action space, or use ppo"
+            )

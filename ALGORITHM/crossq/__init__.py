@@ -1,0 +1,1 @@
+"""CrossQ: soft actor-critic without target networks."""

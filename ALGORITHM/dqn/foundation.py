@@ -1,0 +1,22 @@
+"""The settings of DQN."""
+
+from ALGORITHM.common.off_policy_settings import QLearningSettings, TransitionSettings
+from UTIL.errors import SettingError
+from UTIL.lazy import lazy_attributes
+from UTIL.settings import Count, Network, Positive, Tunable
+
+__getattr__ = lazy_attributes(DQN="ALGORITHM.dqn.dqn")
+
+
+class AlgorithmConfig(QLearningSettings, TransitionSettings):
+    buffer_size: Count = 100_000  # Agents' steps kept for replay.
+    batch_size: Tunable[Count] = 128  # Transitions in each update.
+    updates_per_step: Tunable[Positive] = 0.25  # Updates for each env step; 0.25 is one in four.
+    n_step: Tunable[Count] = 3  # Rewards that a target sums before it bootstraps.
+    hidden: Network[list[Count]] = [128, 128]  # Widths of the hidden layers.
+    clip_rewards: bool = False  # Learn from rewards cut to [-1, 1], as is usual on Atari.
+
+    def check(self) -> None:
+        super().check()
+        if self.encoder == "attention" and len(self.hidden) < 2:
+            raise SettingError("hidden", "needs a layer for attention and one after it")

@@ -1,0 +1,1 @@
+"""VDN and QMIX: a team's value, made of its agents' values."""

@@ -1,0 +1,63 @@
+"""The recurrent agent, and the mixers that make one team value of its agents' values."""
+
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import elu
+
+from ALGORITHM.common.networks import Memory, make_encoder, mlp
+from ALGORITHM.common.normalisers import Normaliser
+from ALGORITHM.common.sequence_replay import NO_ACTION
+from UTIL.spaces import TeamSpec
+
+
+class RecurrentAgent(nn.Module):
+    """Values its actions from its observations, its own past actions and its id."""
+
+    def __init__(self, cfg: Any, team: TeamSpec) -> None:
+        super().__init__()
+        self.n_choices = team.action.choices[0]
+        self.encoder = make_encoder(team.obs, cfg.encoder, cfg.hidden, normalise=cfg.normalise_obs)
+        inputs = self.encoder.width + self.n_choices + cfg.id_width(team)
+        self.memory = Memory(inputs, cfg.memory_width)
+        self.head = nn.Linear(cfg.memory_width, self.n_choices)
+
+    def forward(
+        self, obs: Tensor, last_action: Tensor, ids: Tensor, memory: Tensor
+    ) -> tuple[Tensor, Tensor]:
+        """Values [time, batch, agent, choice], and the memory after the last step.
+
+        `obs` is [time, batch, agent, width], `last_action` [time, batch, agent], `ids` [agent, id]
+        and `memory` [batch, agent, width]. An agent forgets where it has no last action.
+        """
+        features = self.encoder(obs)
+        one_hot = last_action[..., None] == torch.arange(self.n_choices, device=obs.device)
+        parts = [features, one_hot.to(features.dtype), ids.expand(*last_action.shape, -1)]
+        memories = self.memory(torch.cat(parts, -1), memory, resets=last_action == NO_ACTION)
+        return self.head(memories), memories[-1]
+
+
+class Sum(nn.Module):
+    def forward(self, values: Tensor, state: Tensor) -> Tensor:
+        return values.sum(-1)
+
+
+class MonotonicMixer(nn.Module):
+    """A two-layer network whose weights are made from the state, and are never negative."""
+
+    def __init__(self, cfg: Any, n_agents: int, state_width: int) -> None:
+        super().__init__()
+        width, hyper = cfg.mixer_width, [cfg.hypernet_width]
+        self.normaliser = Normaliser(state_width) if cfg.normalise_obs else nn.Identity()
+        self.first_weights = mlp(state_width, hyper, n_agents * width)
+        self.first_bias = nn.Linear(state_width, width)
+        self.second_weights = mlp(state_width, hyper, width)
+        self.second_bias = mlp(state_width, [width], 1)
+
+    def forward(self, values: Tensor, state: Tensor) -> Tensor:
+        """The team's value [...], from `values` [..., agent] and `state` [..., state_width]."""
+        state = self.normaliser(state)
+        weights = self.first_weights(state).abs().unflatten(-1, (values.shape[-1], -1))
+        hidden = elu((values[..., None] * weights).sum(-2) + self.first_bias(state))
+        return (hidden * self.second_weights(state).abs()).sum(-1) + self.second_bias(state)[..., 0]

@@ -1,0 +1,23 @@
+"""The settings of SAC, and those that it shares with CrossQ."""
+
+from ALGORITHM.common.off_policy_settings import ContinuousSettings, Rate
+from UTIL.errors import SettingError
+from UTIL.lazy import lazy_attributes
+from UTIL.settings import Positive, Tunable
+
+__getattr__ = lazy_attributes(SAC="ALGORITHM.sac.sac")
+
+
+class SoftSettings(ContinuousSettings):
+    temperature: Positive = 0.2  # The weight of entropy beside reward, at first.
+    tune_temperature: Tunable[bool] = True  # Move it so that the policy keeps target_entropy.
+    target_entropy: Tunable[float | None] = None  # By default -1 for each value of an action.
+
+    def check(self) -> None:
+        super().check()
+        if self.target_entropy is not None and not self.tune_temperature:
+            raise SettingError("target_entropy", "has no effect without tune_temperature")
+
+
+class AlgorithmConfig(SoftSettings):
+    tau: Tunable[Rate] = 0.005  # How far the target critics move at each update.

@@ -1,0 +1,15 @@
+"""The settings of TD3."""
+
+from ALGORITHM.common.off_policy_settings import ContinuousSettings, Rate
+from UTIL.lazy import lazy_attributes
+from UTIL.settings import Count, NonNegative, Tunable
+
+__getattr__ = lazy_attributes(TD3="ALGORITHM.td3.td3")
+
+
+class AlgorithmConfig(ContinuousSettings):
+    policy_delay: Tunable[Count] = 2  # Updates of the critics for each of the actor.
+    tau: Tunable[Rate] = 0.005  # How far the target networks move at each update of the actor.
+    action_noise: Tunable[NonNegative] = 0.1  # Spread of exploration; bounds are at -1 and 1.
+    target_noise: Tunable[NonNegative] = 0.2  # Spread of the noise that smooths the targets.
+    target_noise_clip: Tunable[NonNegative] = 0.5  # Where that noise is cut.
