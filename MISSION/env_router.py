@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+from UTIL.coercion import nearest
 from UTIL.errors import SettingError
 from UTIL.fold import Mission
 from UTIL.settings import MissionSettings
@@ -51,7 +51,12 @@ MISSIONS = {
     "classic->MountainCarContinuous-v0": _classic("The same, with a continuous throttle."),
 }
 FAMILIES = {
-    "gym": Entry("MISSION.gym.mission", "GymMission", "Any Gymnasium env.", ("MISSION.gym",)),
+    "gym": Entry(
+        "MISSION.gym.mission",
+        "GymMission",
+        "Any Gymnasium env.",
+        ("MISSION.gym", "MISSION.native_gym.native_gym_config"),
+    ),
     "pettingzoo": Entry(
         "MISSION.pettingzoo.mission",
         "PettingZooMission",
@@ -158,9 +163,8 @@ def _families() -> str:
 
 
 def _nearest(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
-    spellings = {candidate.lower(): candidate for candidate in known}
-    matches = get_close_matches(name.lower(), spellings, n=1, cutoff=cutoff)
-    return f" Did you mean {spellings[matches[0]]!r}?" if matches else ""
+    match = nearest(name, known, cutoff)
+    return f" Did you mean {match!r}?" if match else ""
 
 
 def _refusal(problem: str) -> SettingError:

@@ -12,17 +12,24 @@ from UTIL.arrays import Arrays
 from UTIL.errors import ConfigError
 from UTIL.fold import Fold, Mission
 from UTIL.scene import Scene
-from UTIL.spaces import Array, EnvSpec
+from UTIL.spaces import Array, Entities, EnvSpec, ObsSpace
 
 if TYPE_CHECKING:
     from MISSION.compiled.kernel import Kernel
 
 World = dict[str, Array]  # one env's tables: records [row]
+NEAREST = 4  # neighbours on a shortlist, as in geometry.pxd
 
 
 def stat_names(*names: str) -> tuple[str, ...]:
     """The statistic that every kernel writes, then those of a mission's `conclude`."""
     return ("episode_steps", *names)
+
+
+def entity_rows(own: int, *groups: tuple[int, int]) -> ObsSpace:
+    """Rows of `own` features, then of each group's (count, width) entities."""
+    features = own + sum(count * width for count, width in groups)
+    return ObsSpace(features, entities=Entities(own, tuple(group for group in groups if group[0])))
 
 
 class CompiledFold(Fold):

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from MISSION.compiled.mission import CompiledMission, World, stat_names
+from MISSION.compiled.mission import CompiledMission, World, entity_rows, stat_names
 from MISSION.compiled.shapes import points, shapes
 from UTIL.errors import SettingError
 from UTIL.scene import Scene
 from UTIL.settings import Count, Fraction, MissionSettings
-from UTIL.spaces import ActionSpace, Array, Entities, EnvSpec, ObsSpace, TeamSpec
+from UTIL.spaces import ActionSpace, Array, EnvSpec, TeamSpec
 from UTIL.view import Script, View
 
 EXTENT = 1.4
@@ -45,8 +45,7 @@ class Cargo(CompiledMission):
 
     def spec(self) -> EnvSpec:
         n_cargo = self.cfg.n_cargo
-        entities = Entities(OWN_WIDTH, ((n_cargo, CARGO_WIDTH),))
-        obs = ObsSpace(OWN_WIDTH + n_cargo * CARGO_WIDTH, entities=entities)
+        obs = entity_rows(OWN_WIDTH, (n_cargo, CARGO_WIDTH))
         return EnvSpec(
             teams=(TeamSpec("workers", self.cfg.n_worker, obs, ActionSpace((len(MOVES),))),),
             state_width=n_cargo * CARGO_STATE_WIDTH,

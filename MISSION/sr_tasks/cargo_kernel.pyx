@@ -4,7 +4,8 @@ from libc.math cimport INFINITY, M_PI, cos, sin, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from MISSION.compiled.kernel cimport LOST, WON, Env, Kernel, Team, choice, clip, pay_all, uniform
+from MISSION.compiled.geometry cimport Bearing, bearing, within
+from MISSION.compiled.kernel cimport LOST, WON, Env, Kernel, Team, choice, pay_all, uniform
 
 from MISSION.sr_tasks import cargo as rules
 
@@ -19,7 +20,6 @@ cdef float LIFT_REWARD = 0.1
 cdef float DELIVERY_REWARD = 0.1
 cdef float WIN_REWARD = 1.0
 cdef float PROGRESS_REWARD = 0.2  # for each unit of distance
-cdef float TINY = 1e-6
 
 cdef enum:
     FREE = -1
@@ -39,10 +39,6 @@ cdef struct Cargo:
     float drop_x, drop_y
     int32_t weight, carriers
     int32_t delivered
-
-
-cdef struct Bearing:  # a unit vector, and how far
-    float x, y, distance
 
 
 cdef struct Pull:  # on a cargo: where it should go, and the sum of its carriers' headings
@@ -69,12 +65,6 @@ cdef struct CargoState:
 
 cdef Worker WORKER
 cdef Cargo CARGO
-
-
-cdef inline Bearing bearing(float x, float y) noexcept nogil:
-    cdef float distance = sqrt(x * x + y * y)
-    cdef float scale = 1 / max(distance, TINY)
-    return Bearing(x * scale, y * scale, distance)
 
 
 cdef inline Bearing to_drop(Cargo* cargo) noexcept nogil:
@@ -179,8 +169,8 @@ cdef class CargoKernel(Kernel):
         for c in range(self.n_cargo):
             cargo, pull = &cargos[c], &self.pulls[c]
             if is_carried(cargo):
-                cargo.x = clip(cargo.x + CARRY_SPEED * pull.x / cargo.weight, -EXTENT, EXTENT)
-                cargo.y = clip(cargo.y + CARRY_SPEED * pull.y / cargo.weight, -EXTENT, EXTENT)
+                cargo.x = within(cargo.x + CARRY_SPEED * pull.x / cargo.weight, EXTENT)
+                cargo.y = within(cargo.y + CARRY_SPEED * pull.y / cargo.weight, EXTENT)
                 cargo.delivered = to_drop(cargo).distance < DROP_RADIUS
                 deliveries += cargo.delivered
         return deliveries
@@ -196,8 +186,8 @@ cdef class CargoKernel(Kernel):
                 continue
             move = choice(team, w, N_MOVES)
             self.nearest_open(worker, cargos, &before)
-            worker.x = min(max(worker.x + WALK_SPEED * MOVE_X[move], -EXTENT), EXTENT)
-            worker.y = min(max(worker.y + WALK_SPEED * MOVE_Y[move], -EXTENT), EXTENT)
+            worker.x = within(worker.x + WALK_SPEED * MOVE_X[move], EXTENT)
+            worker.y = within(worker.y + WALK_SPEED * MOVE_Y[move], EXTENT)
             nearest = self.nearest_open(worker, cargos, &after)
             if nearest == FREE:
                 continue

@@ -1,0 +1,1 @@
+"""Decentralised collective assault: teams that move, turn and fire."""

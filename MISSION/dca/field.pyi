@@ -1,0 +1,3 @@
+from MISSION.compiled.kernel import Kernel
+
+class Field(Kernel): ...
