@@ -1,0 +1,1 @@
+"""A hand-written policy for the mazes of Gymnasium-Robotics."""
