@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING
 
+from RUNNER.plugins import claim_packages
 from UTIL.lazy import lazy_attributes
 
 if TYPE_CHECKING:
@@ -10,3 +11,5 @@ if TYPE_CHECKING:
 
 __all__ = ["load_policy", "run"]
 __getattr__ = lazy_attributes(run="RUNNER.api", load_policy="RUNNER.policy")
+
+claim_packages()

@@ -20,8 +20,9 @@ class Policies(Protocol):
     def read(self, path: str, team: int | None = None) -> Policy:
         """From a policy file or a run folder; by default the team that fits this one best."""
 
-    def current(self, team: int) -> Policy:
-        """A copy of what a team of this run has learned so far. Call it from `update` only."""
+    @property
+    def current(self) -> Callable[[int], Policy]:
+        """Gives a copy of what a team of this run has learned so far. For `update` only."""
 
     def player(self, policy: Policy) -> "Algorithm":
         """An algorithm that plays `policy` for this team and does not learn."""
@@ -75,3 +76,6 @@ class Algorithm(ABC):
 
     def abandon(self, envs: Array) -> None:  # noqa: B027 - only learners need it
         """Forget the unfinished episodes of these envs (bool [env]): they will never end."""
+
+    def policy_loaded(self) -> None:  # noqa: B027 - only for what derives from the policy
+        """`policy_state` has just been read from a policy file: sync target networks here."""

@@ -15,7 +15,7 @@ class Fold(ABC):
     """Some envs, reset and stepped in place on the arrays that the fold was made with."""
 
     @abstractmethod
-    def reset(self) -> None:
+    def reset(self) -> Infos | None:
         """Seed each env from its `seed` alone, start an episode, and write what agents see."""
 
     @abstractmethod
@@ -46,6 +46,7 @@ class Mission(ABC):
 
     compiled: ClassVar[bool] = False  # our own kernel: safe to run in the main process
     rendering = False  # set before any fold is made, when `render` will be called
+    remarks: tuple[str, ...] = ()  # lines for the user at the start of a run
 
     def __init__(self, name: str, cfg: Any) -> None:
         self.name = name  # what follows the family's arrow in `env_name`

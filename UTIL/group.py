@@ -1,6 +1,9 @@
 """The processes that train one run together."""
 
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 
 class Group:
@@ -18,3 +21,15 @@ class Group:
     def gather(self, value: Any) -> list[Any]:
         """Every rank's `value`, in rank order."""
         return [value]
+
+    def share(self, n_envs: int) -> range:
+        """The ids of this rank's envs."""
+        return range(n_envs * self.rank // self.size, n_envs * (self.rank + 1) // self.size)
+
+    def device(self, setting: str) -> str:
+        """What a `device` setting means for this rank."""
+        return setting
+
+    def from_first(self, make: Callable[[], T]) -> T:
+        """What `make` gives on rank 0, which alone calls it. A refusal reaches every rank."""
+        return make()

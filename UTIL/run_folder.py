@@ -5,6 +5,7 @@ import itertools
 import os
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Self
 
@@ -43,6 +44,7 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = -1
+        self._new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
 
     def __enter__(self) -> Self:
         try:
@@ -57,8 +59,9 @@ class RunFolder:
     def __exit__(self, *_: object) -> None:
         if not self._contents():  # a start that was refused leaves no folder
             (self.path / _LOCK).unlink(missing_ok=True)
-            if not any(self.path.iterdir()):
-                self.path.rmdir()
+            with suppress(OSError):
+                for folder in self._new_folders:
+                    folder.rmdir()
         os.close(self._lock)
 
     def clear(self, say: Callable[[str], None]) -> None:

@@ -14,6 +14,7 @@ class Stream(IntEnum):
     INTERIM_TEST = 1
     FINAL_TEST = 2
     LEARNER = 3
+    PLUGIN = 4
 
 
 _ENVS, _ACTIONS = 0, 1

@@ -68,6 +68,7 @@ class Supports:
     images: bool = True
     script: bool = False  # it needs the mission's script
     offline: bool = False  # it learns from data, and steps the mission in tests only
+    rivals: bool = False  # it reads other teams' current policies, so it updates after them
     ranks: bool = False  # it can be one of several torchrun ranks
 
 

@@ -53,6 +53,7 @@ class ActionSpace:
     choices: tuple[int, ...] = ()
     low: tuple[float, ...] = ()
     high: tuple[float, ...] = ()
+    declared: bool = True  # false for an HMP-style env that does not say what it takes
 
     @property
     def kind(self) -> ActionKind:

@@ -14,13 +14,13 @@ from UTIL.global_config import BUDGETS, GlobalConfig
 
 def as_dict(config: RunConfig) -> dict[str, dict[str, Any]]:
     """Every setting by section, ready for JSON and without secrets."""
-    return {name: values(cfg) for name, cfg, _ in _sections(config)}
+    return {name: values(cfg) for name, cfg, _ in sections(config)}
 
 
 def as_jsonc(config: RunConfig) -> str:
     """The text of experiment.jsonc."""
     lines = ["{"]
-    for name, cfg, given in _sections(config):
+    for name, cfg, given in sections(config):
         settings = declared(cfg)
         lines.append(f"  {json.dumps(name)}: {{")
         lines += [f"    {_line(settings[key], cfg, key in given)}" for key in values(cfg)]
@@ -28,7 +28,7 @@ def as_jsonc(config: RunConfig) -> str:
     return "\n".join([*lines, "}", ""])
 
 
-def _sections(config: RunConfig) -> Iterator[tuple[str, Any, frozenset[str]]]:
+def sections(config: RunConfig) -> Iterator[tuple[str, Any, frozenset[str]]]:
     yield "global", config.run, config.given
     yield "mission", config.mission.cfg, config.mission_given
     for index, team in enumerate(config.teams):

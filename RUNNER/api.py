@@ -1,0 +1,43 @@
+"""Running a config: from Python, and for the command line."""
+
+import signal
+
+from RUNNER.config import resolve
+from RUNNER.config.sources import Overrides, Source
+from RUNNER.console import Console
+from RUNNER.evaluation import test_checkpoint
+from RUNNER.outcome import Outcome, Summary
+from RUNNER.ranks import join_ranks, own_rank
+from RUNNER.run_config import RunConfig
+from RUNNER.training.experiment import Experiment
+from UTIL.machine import describe_machine
+
+
+def run(source: Source, overrides: Overrides = ()) -> Summary:
+    """Train or test what a config file, a run folder or a dict says, and return the summary.
+
+    `overrides` are `{"team0.lr": 1e-3}` or `["team0.lr=1e-3"]`. A bad config raises ConfigError, a
+    failed run RunError and a failed upload UploadError. A signal saves the run, and then raises
+    KeyboardInterrupt or SystemExit.
+    """
+    outcome = execute(resolve(source, overrides or ()))
+    if outcome.error:
+        raise outcome.error
+    if outcome.summary["status"] == "interrupted":
+        by_key = outcome.signal == signal.SIGINT
+        raise KeyboardInterrupt if by_key else SystemExit(outcome.exit_status)
+    return outcome.summary
+
+
+def execute(config: RunConfig) -> Outcome:
+    settings = config.run
+    settings.machine_info = describe_machine()
+    settings.manual_gpu_ctl = settings.device.startswith("cuda:")
+    settings.cfg_ready = True
+    console = Console(config.upload.secrets(), settings.heartbeat_on, mute=own_rank() > 0)
+    for remark in config.remarks:
+        console.say(remark)
+    with join_ranks(config) as group:
+        if settings.test_only:
+            return test_checkpoint(config, console, group)
+        return Experiment(config, console, group).run()

@@ -1,0 +1,65 @@
+"""The command with no name: `--cfg FILE`."""
+
+import argparse
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext, redirect_stdout
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("-c", "--cfg", required=True, metavar="FILE|RUN_FOLDER", help="the config to run")
+    add(
+        "--set",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="[SECTION.]KEY=VALUE",
+        help="change a setting, as in team0.lr=1e-3; a key without a section is global",
+    )
+    add("--test-only", action="store_true", help="test a checkpoint and learn nothing")
+    add("--resume", action="store_true", help="continue the run in its folder")
+    add("--check", action="store_true", help="print the resolved config and run nothing")
+    add("--json", action="store_true", help="make standard output one JSON object")
+    add("-s", "--skip", action="store_true", help="accepted for HMP's sake: nothing ever waits")
+
+
+def main(args: argparse.Namespace) -> int:
+    from RUNNER.config import as_dict, as_jsonc, resolve
+    from RUNNER.ranks import own_rank
+
+    flags = ["test_only=true"] * args.test_only + ["resume_mod=true"] * args.resume
+    with _stdout_to_stderr() if args.json or args.check else nullcontext():
+        config = resolve(args.cfg, [*args.set, *flags])
+        if args.check:
+            for remark in config.remarks:
+                print(remark)
+        else:
+            from RUNNER.api import execute
+
+            outcome = execute(config)
+    if args.check:
+        print(json.dumps(as_dict(config)) if args.json else as_jsonc(config).rstrip())
+        return 0
+    if args.json and not own_rank():
+        print(json.dumps(outcome.summary), flush=True)
+    if outcome.error:
+        raise outcome.error
+    return outcome.exit_status
+
+
+@contextmanager
+def _stdout_to_stderr() -> Iterator[None]:
+    """By descriptor as well, for what a plug-in's compiled code prints."""
+    sys.stdout.flush()
+    kept = os.dup(1)
+    os.dup2(2, 1)
+    try:
+        with redirect_stdout(sys.stderr):
+            yield
+    finally:
+        sys.stdout.flush()
+        os.dup2(kept, 1)
+        os.close(kept)

@@ -1,0 +1,65 @@
+"""`--test-only`: tests a checkpoint, and changes nothing but one line in the test log."""
+
+import secrets
+import time
+from pathlib import Path
+
+from RUNNER import wording
+from RUNNER.config import injected
+from RUNNER.console import Console
+from RUNNER.match import Match
+from RUNNER.memory import check_memory
+from RUNNER.metrics import test_row
+from RUNNER.outcome import Outcome, summarise
+from RUNNER.progress import Progress
+from RUNNER.run_config import RunConfig
+from RUNNER.teams.lineup import Lineup
+from RUNNER.teams.plugin_loggers import offer_loggers
+from RUNNER.teams.warm_start import stored_policies
+from UTIL.errors import Interrupted, RunError
+from UTIL.group import Group
+from UTIL.signals import StopRequest
+
+
+def test_checkpoint(config: RunConfig, console: Console, group: Group) -> Outcome:
+    """Unless a seed is given it plays the episodes of the run's own final test."""
+    began, run, say = time.perf_counter(), config.run, console.say
+    check_memory(config, group)
+    stored = stored_policies(config, say)
+    if run.seed is None:
+        run.seed = stored.about.get("seed", group.from_first(lambda: secrets.randbelow(2**31)))
+    subject = stored.path or " v ".join(team.name for team in config.teams)
+    say(f"Testing {subject} on {run.env_name}, seed {run.seed}")
+    progress = Progress(run, config.offline)
+    for count in ("frames", "episodes", "env_steps"):
+        setattr(progress, count, stored.about.get(count, 0))
+    with injected(config), StopRequest() as stop:
+        offer_loggers(say)
+        with (
+            Lineup(config, stored.policies, say=say, stop=stop, group=group) as lineup,
+            Match(config, say=say, stop=stop, group=group, each=lineup.each) as match,
+        ):
+            try:
+                results = match.play(lineup.teams, run.test_epoch, config.seed)
+            except Interrupted:
+                summary = summarise(config, "interrupted", progress.counts(), None, None)
+                return Outcome(summary, signal=stop.signal)
+            policies = [team.policy() for team in lineup.teams]
+    progress.wall_s = time.perf_counter() - began
+    row = test_row(config, progress, results)
+    for score, policy in zip(row["teams"], policies, strict=True):
+        score["algorithm"] = policy["algorithm"]
+    line = wording.test_line(config, row)
+    say(f"Test of {line}")
+    if not group.rank:
+        _append(Path(run.logdir) / run.test_logger, f"{subject}, seed {run.seed}, {line}")
+    return Outcome(summarise(config, "finished", progress.counts(), policies, row))
+
+
+def _append(log: Path, line: str) -> None:
+    try:
+        log.parent.mkdir(parents=True, exist_ok=True)
+        with log.open("a", encoding="utf-8") as file:
+            file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {line}\n")
+    except OSError as error:
+        raise RunError(f"test_logger: cannot write to {log}: {error.strerror}") from None

@@ -1,0 +1,1 @@
+"""Teams: building their algorithms, driving them, and their stored policies."""

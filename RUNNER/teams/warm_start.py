@@ -1,0 +1,70 @@
+"""Stored policies that a run begins with: `init_from` for training, `checkpoint` for a test."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from RUNNER.config import algorithm_class
+from RUNNER.run_config import RunConfig, TeamConfig
+from RUNNER.teams.factory import Factory
+from RUNNER.teams.policies import adopt_network, choose_policy, find_policy_file, read_policy_file
+from UTIL.algorithm import Policy
+from UTIL.errors import ConfigError
+from UTIL.settings import LearnerSettings
+
+
+def starting_policies(config: RunConfig) -> dict[int, Policy]:
+    """By team. Each such team's settings take on its policy's network."""
+    policies = {}
+    for index, team in enumerate(config.teams):
+        if isinstance(team.cfg, LearnerSettings) and team.cfg.init_from:
+            where = f"team{index}.init_from"
+            try:
+                policies[index] = Factory(config, index).read(team.cfg.init_from)
+            except ConfigError as error:
+                raise ConfigError(f"{where}: {error}") from None
+            if clashes := adopt_network(team, policies[index]["settings"]):
+                raise ConfigError(f"{where} has another network: {'; '.join(clashes)}")
+    return policies
+
+
+@dataclass(frozen=True)
+class Stored:
+    """What `checkpoint` names, for this config's teams."""
+
+    policies: list[Policy | None]  # None for a team that has nothing to load, such as a script
+    path: Path | None
+    about: dict[str, Any]  # the seed and counts of the run that saved it
+
+
+def stored_policies(config: RunConfig, say: Callable[[str], None]) -> Stored:
+    loading = [_has_weights(team) for team in config.teams]
+    run = config.run
+    if not any(loading) and run.checkpoint == "latest":
+        return Stored([None] * len(loading), None, {})
+    path = find_policy_file(run.checkpoint, run.logdir)
+    content = read_policy_file(path)
+    saved = content.pop("teams")
+    policies: list[Policy | None] = []
+    for index, team in enumerate(config.teams):
+        own = index < len(saved) and saved[index]["address"] == team.address
+        policy = saved[index] if own else choose_policy(saved, index, config.spec.teams[index])
+        policies.append(policy if loading[index] else None)
+        if loading[index]:
+            _mention_differences(team, index, policy, say)
+    return Stored(policies, path, content)
+
+
+def _has_weights(team: TeamConfig) -> bool:
+    cls = algorithm_class(team)
+    return bool(getattr(cls, "policy_state", None)) or hasattr(cls, "load_state_dict")
+
+
+def _mention_differences(
+    team: TeamConfig, index: int, policy: Policy, say: Callable[[str], None]
+) -> None:
+    if policy["address"] != team.address:
+        say(f"Team {index} plays the checkpoint's {policy['algorithm']}, not {team.name}.")
+    elif clashes := adopt_network(team, policy["settings"]):
+        say(f"Team {index} plays the checkpoint's own network: {'; '.join(clashes)}.")

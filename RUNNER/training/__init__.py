@@ -1,0 +1,1 @@
+"""A training run: its course, its checkpoints and its records."""

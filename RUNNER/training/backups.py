@@ -1,0 +1,36 @@
+"""`backup_files`: the user's own files, kept with the run that they made."""
+
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from RUNNER.run_config import RunConfig
+from UTIL.errors import ConfigError
+from UTIL.run_folder import BACKUPS
+from UTIL.upload.secrets import copy_without_secrets
+
+
+def check_backups(names: list[str]) -> None:
+    for name in names:
+        if not Path(name).expanduser().exists():
+            raise ConfigError(f"backup_files: there is no file or folder {name!r} in {Path.cwd()}")
+
+
+def copy_backups(config: RunConfig, say: Callable[[str], None]) -> None:
+    """A resumed run keeps the copies from its first start, and adds only those that are new."""
+    folder = Path(config.run.logdir) / BACKUPS
+    targets = {name: folder / _place(Path(name).expanduser()) for name in config.run.backup_files}
+    for name in [name for name, target in targets.items() if not target.exists()]:
+        source = Path(name).expanduser()
+        try:
+            altered = copy_without_secrets(source, targets[name], config.upload.secrets())
+        except PermissionError as error:
+            raise ConfigError(f"backup_files: cannot read {error.filename}") from None
+        for file in altered:
+            say(f"The copy of {file} leaves its password out.")
+
+
+def _place(source: Path) -> Path:
+    """Its path from the working directory or, if it lies outside, its whole path."""
+    whole = Path(os.path.normpath(source.absolute()))
+    return whole.relative_to(Path.cwd() if whole.is_relative_to(Path.cwd()) else whole.anchor)

@@ -1,0 +1,74 @@
+"""The checkpoints folder: small policy files, and the last two resume states."""
+
+import re
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from RUNNER.teams.policies import require_known_format
+from UTIL import tensor_files
+from UTIL.algorithm import Policy
+from UTIL.errors import ConfigError
+from UTIL.run_folder import CHECKPOINTS, FORMAT
+from UTIL.state import State
+
+RESUME_STATES_KEPT = 2
+EARLIER_POLICIES_KEPT = 5
+
+
+class Checkpoints:
+    """A new file is whole on the disk before any older one is removed."""
+
+    def __init__(self, run_folder: Path) -> None:
+        self._folder = run_folder / CHECKPOINTS
+
+    def save_policies(self, name: str, policies: list[Policy], about: dict[str, Any]) -> None:
+        """`about` holds the run's seed and counts."""
+        self._save(name, {"kind": "policy", **about, "teams": policies})
+
+    def keep_as_earlier(self, policies: list[Policy], about: dict[str, Any]) -> None:
+        """A few stay, spread over the run, and among them always the first and the newest."""
+        self.save_policies(f"policy_{about['frames']:09d}", policies, about)
+        kept = self._numbered("policy")
+        while len(kept) > EARLIER_POLICIES_KEPT:
+            crowded = min(range(1, len(kept) - 1), key=lambda i: kept[i + 1][0] - kept[i - 1][0])
+            kept.pop(crowded)[1].unlink()
+
+    def save_resume_state(self, state: State) -> None:
+        earlier = self._numbered("resume")
+        serial = earlier[-1][0] + 1 if earlier else 1
+        self._save(f"resume_{serial:06d}", {"kind": "resume", **state})
+        for _, path in earlier[: 1 - RESUME_STATES_KEPT]:
+            path.unlink()
+
+    def newest_resume_state(self, say: Callable[[str], None]) -> State | None:
+        """None for a run that has not been saved yet."""
+        paths = [path for _, path in reversed(self._numbered("resume"))]
+        for path in paths:
+            try:
+                state = tensor_files.load(path)
+            except tensor_files.DamagedFileError as error:
+                say(f"{error}; trying the checkpoint before it.")
+                continue
+            require_known_format(state, path)
+            return state
+        if paths or (self._folder / "latest.pt").exists():
+            raise ConfigError(
+                f"{self._folder} holds no whole resume state, so this run cannot be resumed. "
+                "A new run can start from its policy, with the algorithm's init_from."
+            )
+        return None
+
+    def forget_policies_after(self, frames: int) -> None:
+        """They come from a stretch that the resumed run is about to make again."""
+        for saved_at, path in self._numbered("policy"):
+            if saved_at > frames:
+                path.unlink()
+
+    def _save(self, name: str, content: dict[str, Any]) -> None:
+        self._folder.mkdir(exist_ok=True)
+        tensor_files.save(self._folder / f"{name}.pt", {"format": FORMAT, **content})
+
+    def _numbered(self, stem: str) -> list[tuple[int, Path]]:
+        matches = ((re.fullmatch(rf"{stem}_(\d+)\.pt", p.name), p) for p in self._folder.glob("*"))
+        return sorted((int(match[1]), path) for match, path in matches if match)

@@ -1,0 +1,173 @@
+"""One training run, from taking its folder to uploading it, however it ends."""
+
+import errno
+import secrets
+import signal
+import traceback
+from contextlib import ExitStack
+from pathlib import Path
+
+from RUNNER import wording
+from RUNNER.config import injected
+from RUNNER.console import Console
+from RUNNER.memory import check_memory
+from RUNNER.outcome import Outcome, summarise
+from RUNNER.run_config import RunConfig
+from RUNNER.teams.lineup import Lineup
+from RUNNER.teams.plugin_loggers import offer_loggers
+from RUNNER.teams.warm_start import starting_policies
+from RUNNER.training import resume
+from RUNNER.training.backups import check_backups, copy_backups
+from RUNNER.training.checkpoints import Checkpoints
+from RUNNER.training.journal import Journal
+from RUNNER.training.trainer import Trainer
+from RUNNER.watcher import Row
+from UTIL.energy import Meter
+from UTIL.errors import ConfigError, EnvError, Interrupted, RunError, TeamfoldError, UploadError
+from UTIL.group import Group
+from UTIL.run_folder import RunFolder
+from UTIL.signals import StopRequest
+from UTIL.state import State
+
+
+class Experiment:
+    """What `run` raises came before the run began. From then on, all is in its outcome."""
+
+    def __init__(self, config: RunConfig, console: Console, group: Group) -> None:
+        self._config = config
+        self._console = console
+        self._group = group
+        self._folder = RunFolder(Path(config.run.logdir))
+        self._stop = StopRequest()
+
+    def run(self) -> Outcome:
+        config, say = self._config, self._console.say
+        check_memory(config, self._group)
+        check_backups(config.run.backup_files)
+        with ExitStack() as held:
+            saved = self._group.from_first(lambda: self._take_folder(held))
+            if saved:
+                resume.reconcile(config, self._group.size, saved["identity"], say)
+            elif config.run.seed is None:
+                config.run.seed = self._group.from_first(lambda: secrets.randbelow(2**31))
+            policies = {} if saved else starting_policies(config)
+            held.enter_context(injected(config))
+            plugin_numbers = offer_loggers(say)
+            lineup = Lineup(config, say=say, stop=self._stop, group=self._group)
+            meter = Meter(config.run.pue, config.run.country, lineup.devices)
+            meter.start()
+            held.callback(meter.close)
+            held.enter_context(lineup)
+            for team, policy in policies.items():
+                lineup.teams[team].start_from(policy)
+            held.enter_context(self._stop)
+            journal = self._journal(meter, saved)
+            trainer = Trainer(config, lineup, journal, plugin_numbers, self._group, self._stop, say)
+            with journal or ExitStack(), trainer:
+                outcome = self._train(trainer, lineup, saved)
+                if journal:
+                    self._conclude(journal, outcome)
+            if journal:
+                self._upload(journal, outcome)
+            return outcome
+
+    def _take_folder(self, held: ExitStack) -> State | None:
+        held.enter_context(self._folder)
+        run, say = self._config.run, self._console.say
+        if not (run.resume_mod or run.recall_previous_session):
+            return None
+        saved = Checkpoints(self._folder.path).newest_resume_state(say)
+        if saved:
+            say(f"Resuming from frame {saved['progress']['frames']:,}.")
+        else:
+            say(f"There is no checkpoint in {self._folder.path} yet, so the run starts afresh.")
+        return saved
+
+    def _journal(self, meter: Meter, saved: State | None) -> Journal | None:
+        """Nothing can be refused any more, so an earlier run may now be moved aside."""
+        if self._group.rank:
+            return None
+        if not saved:
+            self._folder.clear(self._console.say)
+        self._console.say(wording.opening_line(self._config))
+        return Journal(self._config, self._console, meter, saved["journal"] if saved else None)
+
+    def _train(self, trainer: Trainer, lineup: Lineup, saved: State | None) -> Outcome:
+        test: Row | None = None
+        reason, error, sound = None, None, True
+        try:
+            if not self._group.rank:
+                copy_backups(self._config, self._console.say)
+            trainer.start(saved)
+            reason = trainer.run()
+            test = trainer.finish()
+        except (Interrupted, EnvError, ConfigError) as ending:
+            error = self._save_after(ending, trainer, finished=reason is not None)
+        except Exception as failure:
+            error, sound = _explained(failure), False
+        trainer.read_clock()
+        status = (
+            "interrupted" if isinstance(error, Interrupted) else "failed" if error else "finished"
+        )
+        policies = [team.policy() for team in lineup.teams] if sound else None
+        summary = summarise(self._config, status, trainer.progress.counts(), policies, test)
+        if test:
+            summary["stopped_by"] = reason
+            self._console.say(f"Reached {reason} after {wording.work_text(self._config, summary)}.")
+            self._console.say(f"Final test of {wording.test_line(self._config, test)}")
+        elif status == "failed":
+            summary["error"] = self._console.redacted(_message(error))
+            self._console.log(summary["error"])
+        return Outcome(summary, None if status == "interrupted" else error, self._stop.signal)
+
+    def _save_after(self, ending: BaseException, trainer: Trainer, finished: bool) -> BaseException:
+        """The learners are sound, so keep their work. Returns what to report."""
+        stopped = isinstance(ending, Interrupted)
+        if stopped:
+            self._stop.signal = self._stop.signal or signal.SIGTERM  # another rank's
+            self._console.say(f"Stopped by {signal.Signals(self._stop.signal).name}.")
+        # Ranks save together, and the others do not know of this one's failure.
+        if not trainer.can_save or (self._group.size > 1 and not stopped):
+            return ending
+        try:
+            if not finished:
+                trainer.save()
+        except (Exception, Interrupted) as failure:
+            self._console.say(f"The run could not be saved: {_explained(failure)}")
+            return _explained(failure) if stopped else ending
+        self._console.say(
+            f"Saved at frame {trainer.progress.frames:,}; --resume goes on from there."
+        )
+        return ending
+
+    def _conclude(self, journal: Journal, outcome: Outcome) -> None:
+        try:
+            journal.conclude(outcome.summary)
+        except OSError as error:
+            outcome.summary["status"] = "failed"
+            outcome.error = outcome.error or _explained(error)
+
+    def _upload(self, journal: Journal, outcome: Outcome) -> None:
+        try:
+            journal.upload(self._stop)
+        except UploadError as error:
+            if outcome.summary["status"] == "finished":
+                outcome.error = error
+            else:
+                self._console.say(str(error))
+
+
+def _explained(error: BaseException) -> BaseException:
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+        return RunError(
+            f"Cannot write to the run folder: {error.strerror}. Earlier checkpoints are whole: "
+            "make room, then go on with --resume."
+        )
+    return error
+
+
+def _message(error: BaseException | None) -> str:
+    """Ours say all that there is to say; anybody else's needs its traceback."""
+    if error is None or isinstance(error, TeamfoldError):
+        return str(error)
+    return "".join(traceback.format_exception(error))

@@ -1,0 +1,168 @@
+"""All that a training run writes down and sends out, apart from its checkpoints."""
+
+import hashlib
+import json
+import os
+import time
+import uuid
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any, BinaryIO, Self
+
+from RUNNER import wording
+from RUNNER.config import as_dict, as_jsonc
+from RUNNER.console import Console
+from RUNNER.progress import Progress, Score
+from RUNNER.run_config import RunConfig
+from RUNNER.training.resume import WAY_OF_STARTING
+from RUNNER.watcher import Row, Watcher
+from RUNNER.watchers import watchers_for
+from UTIL import machine, run_folder
+from UTIL.energy import Meter, add_readings
+from UTIL.files import write_json, write_text
+from UTIL.state import State
+from UTIL.upload.remote_ops import run_remote_ops
+from UTIL.upload.uploader import Uploader
+
+TEST_LINE_EVERY_S = 1.0
+
+
+class Journal:
+    """Rank 0's. `saved` is what `mark` gave for the checkpoint that is being resumed."""
+
+    def __init__(
+        self, config: RunConfig, console: Console, meter: Meter, saved: State | None
+    ) -> None:
+        self._config = config
+        self._console = console
+        self._meter = meter
+        self._folder = Path(config.run.logdir)
+        self._info: dict[str, Any] = saved["info"] if saved else _new_info()
+        self._earlier_resources = self._info.get("resources")
+        self._metrics_bytes = saved["metrics_bytes"] if saved else 0
+        self._metrics: BinaryIO | None = None
+        self._uploader = Uploader(config.upload, self._folder, config.run.note, console.say)
+        self._open = ExitStack()
+        self._score: Score | None = None
+        self._test_line_at = -TEST_LINE_EVERY_S
+        self._first: tuple[float, float] | None = None  # (wall_s, share done) of this start
+        self._shown = (0.0, 0)  # (wall_s, work done) at the last progress line
+        self.watchers: list[Watcher] = []
+
+    def __enter__(self) -> Self:
+        config, run = self._config, self._config.run
+        write_text(self._folder / run_folder.EXPERIMENT, as_jsonc(config))
+        self._console.log_to(self._folder / run_folder.LOG)
+        (self._folder / run_folder.SUMMARY).unlink(missing_ok=True)
+        self._info |= _describe(config)
+        self._info["starts"].append(_now())
+        self._write_info()
+        with self._open:
+            self._open.callback(self._uploader.close)
+            if run.activate_logger:
+                self._open_metrics()
+            self.watchers = watchers_for(config, self._folder, self._console.say)
+            for watcher in self.watchers:
+                self._open.callback(watcher.close)
+            if run.remote_server_ops:
+                saved_config = self._folder / run_folder.EXPERIMENT
+                run_remote_ops(run.remote_server_ops, saved_config, self._console.say)
+            self._open = self._open.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._console.clear_progress()
+        self._open.close()
+
+    def add(self, row: Row) -> None:
+        if self._metrics:
+            line = json.dumps(row, ensure_ascii=False, allow_nan=False).encode() + b"\n"
+            while line:
+                line = line[self._metrics.write(line) :]
+        score = row["teams"][self._config.run.interested_team]
+        if score["return_mean"] is not None:
+            self._score = {key: score[key] for key in ("return_mean", "win_rate")}
+        for watcher in self.watchers:
+            watcher.on_row(row)
+
+    def after_test(self, row: Row) -> None:
+        line = f"[{wording.duration(row['wall_s'])}] test of {wording.test_line(self._config, row)}"
+        if row["wall_s"] - self._test_line_at >= TEST_LINE_EVERY_S:
+            self._test_line_at = row["wall_s"]
+            self._console.say(line)
+        if self._config.run.upload_after_test and self._config.run.allow_res_upload:
+            self._uploader.request()
+
+    def show_progress(self, progress: Progress) -> None:
+        """Cheap enough for every frame: it speaks only now and then."""
+        if self._first and progress.wall_s - self._shown[0] < self._console.progress_every_s:
+            return
+        offline = self._config.offline
+        earlier, self._shown = self._shown, (progress.wall_s, wording.work_done(progress, offline))
+        share = progress.share_done()
+        if not self._first:
+            self._first = progress.wall_s, share
+            return
+        speed = (self._shown[1] - earlier[1]) / (self._shown[0] - earlier[0])
+        pace = (share - self._first[1]) / (progress.wall_s - self._first[0])
+        left = max(0.0, 1 - share) / pace if pace > 0 else None
+        line = wording.progress_line(progress, offline, speed, self._score, left)
+        self._console.show_progress(line)
+
+    def mark(self) -> State:
+        """For a checkpoint: a resumed run cuts its metrics back to here, so no row comes twice."""
+        if self._metrics:
+            os.fsync(self._metrics.fileno())
+            self._metrics_bytes = self._metrics.tell()
+        self._write_info()
+        return {"info": self._info, "metrics_bytes": self._metrics_bytes}
+
+    def conclude(self, summary: dict[str, Any]) -> None:
+        self._info["ended"] = _now()
+        self._write_info()
+        summary["resources"] = self._info["resources"]
+        write_json(self._folder / run_folder.SUMMARY, summary)
+
+    def upload(self, stop: Callable[[], bool]) -> None:
+        """Once the journal is closed, and so all its files are whole."""
+        if self._config.run.allow_res_upload:
+            self._uploader.finish(stop)
+
+    def _open_metrics(self) -> None:
+        path = self._folder / run_folder.METRICS
+        with suppress(FileNotFoundError):
+            os.truncate(path, min(self._metrics_bytes, path.stat().st_size))
+        self._metrics = self._open.enter_context(path.open("ab", buffering=0))
+
+    def _write_info(self) -> None:
+        self._info["resources"] = add_readings(self._earlier_resources, self._meter.read())
+        write_json(self._folder / run_folder.INFO, self._info)
+
+
+def _new_info() -> dict[str, Any]:
+    return {
+        "format": run_folder.FORMAT,
+        "run_id": uuid.uuid4().hex,
+        "started": _now(),
+        "starts": [],
+    }
+
+
+def _describe(config: RunConfig) -> dict[str, Any]:
+    settings = as_dict(config)
+    own = {name: value for name, value in settings["global"].items() if name not in WAY_OF_STARTING}
+    text = json.dumps(settings | {"global": own}, sort_keys=True)
+    return {
+        "ended": None,
+        "config_hash": hashlib.sha256(text.encode()).hexdigest(),
+        "machine": config.run.machine_info,
+        "versions": machine.versions(),
+        "git_commit": machine.git_commit(),
+        "settings": settings,
+    }
+
+
+def _now() -> str:
+    return datetime.fromtimestamp(time.time(), UTC).isoformat(timespec="seconds")

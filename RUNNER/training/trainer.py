@@ -1,0 +1,233 @@
+"""Training from the first frame to the final test: learn, report, test, save, stop."""
+
+from collections.abc import Callable
+from pathlib import Path
+from time import perf_counter
+from typing import Any, Self
+
+from RUNNER import wording
+from RUNNER.match import Match
+from RUNNER.metrics import Means, Unreported, test_row
+from RUNNER.progress import Progress
+from RUNNER.run_config import RunConfig, supports
+from RUNNER.teams.lineup import Lineup
+from RUNNER.training import resume
+from RUNNER.training.checkpoints import Checkpoints
+from RUNNER.training.envs import TrainingEnvs
+from RUNNER.training.journal import Journal
+from RUNNER.watcher import Row
+from UTIL.algorithm import Policy
+from UTIL.errors import ConfigError, DivergedError, Interrupted
+from UTIL.group import Group
+from UTIL.seeds import Stream
+from UTIL.signals import StopRequest, never
+from UTIL.state import State
+from UTIL.tensor_files import all_finite
+
+FRAMES_BETWEEN_COUNTS = 16  # under torchrun, where a count is a round trip between the ranks
+
+
+class Trainer:
+    """Every rank makes the same decisions from the same counts; rank 0 alone has a journal."""
+
+    def __init__(
+        self,
+        config: RunConfig,
+        lineup: Lineup,
+        journal: Journal | None,
+        plugin_numbers: Means,
+        group: Group,
+        stop: StopRequest,
+        say: Callable[[str], None],
+    ) -> None:
+        self.progress = Progress(config.run, config.offline)
+        self.can_save = True  # false while a checkpoint is only partly restored
+        self._config = config
+        self._lineup = lineup
+        self._journal = journal
+        self._group = group
+        self._stop = stop
+        self._say = say
+        self._offline_teams = [i for i, team in enumerate(config.teams) if supports(team).offline]
+        self._checkpoints = Checkpoints(Path(config.run.logdir))
+        self._envs = TrainingEnvs(config, lineup, group, say)
+        self._match = Match(config, say=say, stop=stop, group=group, each=lineup.each)
+        self._unreported = Unreported(config, plugin_numbers)
+        self._stopping = False
+        self._began_at = perf_counter()
+        self._saved_at_s = 0.0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._match.close()
+        self._envs.close()
+
+    def start(self, saved: State | None) -> None:
+        self.can_save = not saved
+        if saved:
+            self.progress.load_state_dict(saved["progress"])
+            self._unreported.load_state_dict(saved["unreported"])
+            self._began_at -= self.progress.wall_s
+            self._saved_at_s = self.progress.wall_s
+        if self._journal:
+            self._checkpoints.forget_policies_after(self.progress.frames)
+        own = saved["ranks"][self._group.rank] if saved else None
+        self._envs.start(self.progress, own, self._stop if self._group.size == 1 else never)
+        self.can_save = True
+        if self._envs.loop:
+            pool = self._envs.loop.pool
+            self._say(wording.pool_line(len(pool.env_ids), pool.fold, len(pool.pids)))
+
+    def run(self) -> str:
+        """Returns the setting that ended it. A signal raises Interrupted."""
+        self._count()
+        counted = True
+        while True:
+            self._learn([i for i, team in enumerate(self._lineup.teams) if team.update_due])
+            if counted and (reason := self._attend()):
+                return reason
+            self._frame()
+            if counted := self._count_is_due():
+                self._count()
+
+    def finish(self) -> Row:
+        """Saves, and gives the final test's row. What follows the save, a resumed run drops."""
+        self.save()
+        if self.progress.frames > self.progress.reported_at["frames"]:
+            self._report()
+        row = self._test(Stream.FINAL_TEST, repeat=0)
+        if self.progress.best_score is None:
+            self._save_policies("best")
+        return row
+
+    def save(self) -> None:
+        policies = self._policies()
+        ranks = self._group.gather(self._envs.save())
+        self._saved_at_s = self.progress.wall_s
+        if self._journal:
+            state = {
+                "identity": resume.identity(self._config, self._group.size),
+                "journal": self._journal.mark(),
+                "progress": self.progress.state_dict(),
+                "unreported": self._unreported.state_dict(),
+                "ranks": ranks,
+            }
+            self._checkpoints.save_resume_state(state)
+            self._checkpoints.save_policies("latest", policies, self._about())
+            self._checkpoints.keep_as_earlier(policies, self._about())
+
+    def read_clock(self) -> None:
+        self.progress.wall_s = perf_counter() - self._began_at
+
+    def _frame(self) -> None:
+        if loop := self._envs.loop:
+            loop.frame()
+            for watcher in self._journal.watchers if self._journal else ():
+                watcher.on_frame(loop.pool)
+        else:
+            self._learn(self._offline_teams)
+        self.progress.frames += 1
+
+    def _learn(self, teams: list[int]) -> None:
+        if not teams:
+            return
+        began, waited = perf_counter(), 0.0
+        try:
+            for team, numbers, waited_s in self._lineup.update(teams):
+                waited += waited_s
+                for name, number in numbers.items():
+                    self._unreported.learners[team].rec(number, name)
+        except DivergedError as error:
+            raise DivergedError(
+                f"Learning diverged at frame {self.progress.frames:,}: {error}\n"
+                "The last good checkpoint stays."
+            ) from None
+        took = perf_counter() - began
+        self.progress.seconds["waiting"] += min(waited, took)
+        self.progress.seconds["learning"] += max(took - waited, 0)
+
+    def _count_is_due(self) -> bool:
+        frames = self.progress.frames
+        if self._group.size == 1 or frames == self._config.run.n_parallel_frame:
+            return True
+        return frames % FRAMES_BETWEEN_COUNTS == 0
+
+    def _count(self) -> None:
+        """Add up all ranks' news. All go by rank 0's clock, and all stop if one is told to."""
+        self.read_clock()
+        env_steps, tables = self._envs.loop.episodes.take() if self._envs.loop else (0, [])
+        news = self._group.gather((self.progress.wall_s, self._stop.signal, env_steps, tables))
+        self.progress.wall_s = news[0][0]
+        for _, signal, env_steps, tables in news:
+            self.progress.env_steps += env_steps
+            if tables:
+                self.progress.episodes += sum(map(len, tables))
+                self._unreported.tables += tables
+            if signal:
+                self._stopping, self._stop.signal = True, self._stop.signal or signal
+
+    def _attend(self) -> str | None:
+        """Does what the counts call for, and gives the reason to end if there is one."""
+        progress = self.progress
+        if self._stopping:
+            raise Interrupted
+        if progress.report_due():
+            self._report()
+        if progress.test_due():
+            self._interim_test()
+        if progress.wall_s - self._saved_at_s >= 60 * self._config.run.checkpoint_minutes:
+            self.save()
+        if self._journal:
+            self._journal.show_progress(progress)
+        return progress.reason_to_stop()
+
+    def _report(self) -> None:
+        row = self._unreported.take_row(self.progress)
+        self.progress.reported_at = self.progress.counts()
+        if self._journal:
+            self._journal.add(row)
+
+    def _interim_test(self) -> None:
+        run = self._config.run
+        row = self._test(Stream.INTERIM_TEST, repeat=self.progress.tests)
+        score = row["teams"][run.interested_team]
+        if self.progress.record_test(score):
+            self._save_policies("best")
+            self.save()
+        if self._journal:
+            self._journal.after_test(row)
+        if run.target_win_rate is not None and score["win_rate"] is None:
+            raise ConfigError(
+                f"target_win_rate: no test could reach it, for {run.env_name} reports no wins or "
+                'losses in info["win"], "is_success" or "team_ranking". Use target_return.'
+            )
+
+    def _test(self, stream: Stream, repeat: int) -> Row:
+        began, config = perf_counter(), self._config
+        results = self._match.play(
+            self._lineup.teams, config.run.test_epoch, config.seed, stream, repeat
+        )
+        self.progress.seconds["testing"] += perf_counter() - began
+        row = test_row(config, self.progress, results)
+        if self._journal:
+            self._journal.add(row)
+        return row
+
+    def _save_policies(self, name: str) -> None:
+        policies = self._policies()
+        if self._journal:
+            self._checkpoints.save_policies(name, policies, self._about())
+
+    def _policies(self) -> list[Policy]:
+        policies = [team.policy() for team in self._lineup.teams]
+        for team, policy in enumerate(policies):
+            if not all_finite(policy["state"]):
+                raise DivergedError(
+                    f"Team {team}'s weights hold NaN or infinity. The last good checkpoint stays."
+                )
+        return policies
+
+    def _about(self) -> dict[str, Any]:
+        return {"seed": self._config.seed, **self.progress.counts()}

@@ -1,0 +1,73 @@
+"""The hardware, versions and code that a run was made with."""
+
+import os
+import platform
+import re
+import subprocess
+import sys
+from contextlib import suppress
+from importlib import metadata
+from pathlib import Path
+from typing import Any
+
+import psutil
+
+from UTIL.pool import usable_cores
+
+PACKAGES = ("teamfold", "torch", "numpy", "gymnasium", "pettingzoo", "mujoco", "gymnax")
+_CGROUP_LIMITS = ("/sys/fs/cgroup{}/memory.max", "/sys/fs/cgroup/memory{}/memory.limit_in_bytes")
+
+
+def describe_machine() -> dict[str, Any]:
+    torch = sys.modules.get("torch")
+    n_gpus = torch.cuda.device_count() if torch and torch.cuda.is_initialized() else 0
+    return {
+        "host": platform.node(),
+        "os": f"{platform.system()} {platform.release()} {platform.machine()}",
+        "cpu": _cpu_name(),
+        "cores": usable_cores(),
+        "memory_mb": round(usable_memory() / 1e6),
+        "gpus": [torch.cuda.get_device_name(i) for i in range(n_gpus)] if torch else [],
+    }
+
+
+def usable_memory() -> int:
+    """Bytes: the machine's memory, or less under a container's or a scheduler's limit."""
+    limits = [psutil.virtual_memory().total]
+    groups = re.findall(r"^\d+:(?:memory)?:(/.*)$", _text_of("/proc/self/cgroup"), re.MULTILINE)
+    for group in ["/", *groups]:
+        for level in (Path(group), *Path(group).parents):
+            texts = (_text_of(pattern.format(level)).strip() for pattern in _CGROUP_LIMITS)
+            limits += [int(text) for text in texts if text.isdigit()]
+    return min(limits)
+
+
+def versions() -> dict[str, str]:
+    found = {"python": platform.python_version()}
+    for package in PACKAGES:
+        with suppress(metadata.PackageNotFoundError):
+            found[package] = metadata.version(package)
+    return found
+
+
+def git_commit() -> str | None:
+    """Of the working directory, marked `-dirty` if tracked files have changed since."""
+    command = ["git", "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
+    environment = os.environ | {"GIT_OPTIONAL_LOCKS": "0"}
+    try:
+        done = subprocess.run(command, capture_output=True, text=True, timeout=5, env=environment)
+    except (OSError, subprocess.TimeoutExpired):
+        return None
+    return done.stdout.strip() or None
+
+
+def _cpu_name() -> str:
+    named = re.search(r"^model name\s*: (.*)$", _text_of("/proc/cpuinfo"), re.MULTILINE)
+    return named[1] if named else platform.machine()
+
+
+def _text_of(path: str) -> str:
+    try:
+        return Path(path).read_text()
+    except OSError:
+        return ""

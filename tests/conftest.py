@@ -1,0 +1,26 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    return report if item.get_closest_marker("gpu") else _refuse_skip_in_ci(report)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return _refuse_skip_in_ci((yield))
+
+
+def _refuse_skip_in_ci(report):
+    """CI installs everything, so a skip there would hide a test that never runs."""
+    if report.skipped and os.environ.get("TEAMFOLD_NO_SKIPS"):
+        report.outcome = "failed"
+        report.longrepr = f"Only GPU tests may skip here: {report.longrepr}"
+    return report
