@@ -7,12 +7,17 @@ A `foundation` module holds settings only, and imports its learner, and so torch
 ALGORITHMS = {
     "ppo": "ALGORITHM.ppo.foundation->PPO",
     "mappo": "ALGORITHM.ppo.foundation->MAPPO",
+    "a2c": "ALGORITHM.a2c.foundation->A2C",
+    "vtrace": "ALGORITHM.vtrace.foundation->VTrace",
     "dqn": "ALGORITHM.dqn.foundation->DQN",
     "vdn": "ALGORITHM.qmix.foundation->VDN",
     "qmix": "ALGORITHM.qmix.foundation->QMIX",
     "sac": "ALGORITHM.sac.foundation->SAC",
     "td3": "ALGORITHM.td3.foundation->TD3",
     "crossq": "ALGORITHM.crossq.foundation->CrossQ",
+    "es": "ALGORITHM.es.foundation->ES",
+    "hiql": "ALGORITHM.hiql.foundation->HIQL",
+    "gcbc": "ALGORITHM.hiql.foundation->GCBC",
     "random": "ALGORITHM.random.foundation->Random",
     "script": "ALGORITHM.script.foundation->ScriptPlayer",
 }

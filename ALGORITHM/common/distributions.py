@@ -62,13 +62,13 @@ class Gaussian:
 class ActionDistribution:
     """Over any `ActionSpace`: actions are float rows [..., space.width].
 
-    `outputs` holds every head's logits, then the continuous values' means, then their log
-    standard deviations: `n_outputs(space)` in all.
+    `outputs` holds every head's logits, then the continuous values' means.
     """
 
-    def __init__(self, space: ActionSpace, outputs: Tensor, mask: Tensor | None) -> None:
-        n = len(space.low)
-        *logits, mean, log_std = outputs.split([*space.choices, n, n], -1)
+    def __init__(
+        self, space: ActionSpace, outputs: Tensor, log_std: Tensor, mask: Tensor | None
+    ) -> None:
+        *logits, mean = outputs.split([*space.choices, len(space.low)], -1)
         masks = [None] * len(logits) if mask is None else mask.split(list(space.choices), -1)
         self.heads = [Categorical(*head) for head in zip(logits, masks, strict=True)]
         self.gaussian = Gaussian(mean, log_std)
@@ -91,10 +91,6 @@ class ActionDistribution:
 
 def _row(choices: list[Tensor], values: Tensor) -> Tensor:
     return torch.cat([*(choice[..., None].to(values.dtype) for choice in choices), values], -1)
-
-
-def n_outputs(space: ActionSpace) -> int:
-    return sum(space.choices) + 2 * len(space.low)
 
 
 def action_noise(space: ActionSpace, shape: tuple[int, ...], rng: np.random.Generator) -> Array:

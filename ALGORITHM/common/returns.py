@@ -11,6 +11,7 @@ from typing import TypeVar
 
 from torch import Tensor
 
+from ALGORITHM.common.scan import scan_back
 from UTIL.spaces import Array
 
 X = TypeVar("X", Array, Tensor)
@@ -19,9 +20,22 @@ X = TypeVar("X", Array, Tensor)
 def discounted_sums(terms: X, decay: X) -> X:
     """`sums[t] = terms[t] + decay[t] * sums[t + 1]`, with nothing after the last step."""
     sums = terms * 1
-    for t in reversed(range(len(terms) - 1)):
-        sums[t] += decay[t] * sums[t + 1]
+    if not _scan_compiled(sums, decay):
+        for t in reversed(range(len(terms) - 1)):
+            sums[t] += decay[t] * sums[t + 1]
     return sums
+
+
+def _scan_compiled(sums: X, decay: X) -> bool:
+    """The same loop, if both are plain floats of one shape and type in the host's memory."""
+    if any(isinstance(x, Tensor) and (x.requires_grad or not x.is_cpu) for x in (sums, decay)):
+        return False
+    out, factors = (x.numpy() if isinstance(x, Tensor) else x for x in (sums, decay))
+    alike = out.shape == factors.shape and out.dtype == factors.dtype
+    if not (alike and out.size and out.dtype.char in "fd" and out.flags.c_contiguous):
+        return False
+    scan_back(out.reshape(len(out), -1), factors.reshape(len(out), -1))
+    return True
 
 
 def gae(reward: X, value: X, next_value: X, discount: X, continues: X, lam: float) -> X:

@@ -50,7 +50,7 @@ class ActorCriticSettings(LearnerSettings):
     share_weights: Network[bool] = True  # One network for the team, or one for each agent.
     share_encoder: Network[bool] = False  # The critic is one more output of the actor.
     central_critic: bool = False  # The critic also sees the global state, or all the team sees.
-    init_std: Positive = 0.6  # First spread of continuous actions, whose bounds are at -1 and 1.
+    init_std: Positive = 0.5  # First spread of continuous actions, whose bounds are at -1 and 1.
     fast_path: Tunable[bool] = True  # Use compiled kernels for MLPs in float32 on the CPU.
 
     def check(self) -> None:

@@ -1,0 +1,3 @@
+from UTIL.spaces import Array
+
+def scan_back(sums: Array, decay: Array) -> None: ...
