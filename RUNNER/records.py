@@ -9,12 +9,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, Literal
 
 from UTIL.errors import ConfigError
-from UTIL.run_folder import is_live
+from UTIL.run_folder import BACKUPS, CHECKPOINTS, EXPERIMENT, INFO, METRICS, SUMMARY, is_live
 
 Row = dict[str, Any]  # a line of metrics.jsonl
 Status = Literal["live", "finished", "interrupted", "failed", "unfinished"]
 
-MAX_REPORTS = 1000  # more than a chart can show
+MAX_REPORTS = 500  # about as many as a chart can show
+_TAIL_BYTES = 1 << 15
 
 
 def dig(value: Any, *keys: str | int) -> Any:
@@ -116,15 +117,15 @@ class Run:
 
     @cached_property
     def info(self) -> dict[str, Any]:
-        return self._read("info.json")
+        return self._read(INFO)
 
     @cached_property
     def summary(self) -> dict[str, Any]:
-        return self._read("summary.json")
+        return self._read(SUMMARY)
 
     @cached_property
     def metrics(self) -> Metrics:
-        metrics = Metrics(self.path / "metrics.jsonl")
+        metrics = Metrics(self.path / METRICS)
         metrics.refresh()
         return metrics
 
@@ -138,8 +139,9 @@ class Run:
 
     @property
     def settings(self) -> dict[str, dict[str, Any]]:
-        """By section: `global`, `mission`, `team0`, ..."""
-        return self.info.get("settings") or {}
+        """By section: `global`, `mission`, `team0`, ... Not `upload`, which nobody should publish."""
+        sections = self.info.get("settings") or {}
+        return {name: values for name, values in sections.items() if name != "upload"}
 
     @property
     def resources(self) -> dict[str, Any]:
@@ -155,37 +157,81 @@ class Run:
         return int(number(self.settings, "global", "interested_team") or 0)
 
     @property
+    def seed(self) -> int | None:
+        return self.summary.get("seed", dig(self.settings, "global", "seed"))
+
+    @property
+    def error(self) -> str | None:
+        return self.summary.get("error") if self.status == "failed" else None
+
+    @cached_property
+    def tail(self) -> list[Row]:
+        """The last few rows of metrics, newest first, at a cost that does not grow with them."""
+        try:
+            with (self.path / METRICS).open("rb") as file:
+                file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+                lines = file.read().splitlines()
+        except OSError:
+            return []
+        return [row for line in lines[:-9:-1] if (row := _parse_object(line))]
+
+    @property
     def algorithms(self) -> list[str]:
         """Each team's."""
-        teams = self.summary.get("teams") or self.metrics.last.get("teams") or []
+        teams = self.summary.get("teams") or dig(self.tail, 0, "teams") or []
         names = [dig(team, "algorithm") for team in teams]
         return [str(name) for name in names or dig(self.settings, "mission", "TEAM_NAMES") or []]
+
+    @property
+    def speed(self) -> float | None:
+        """Env steps a second: lately for a live run, overall for the others."""
+        if self.status == "live":
+            return _first([row for row in self.tail if row.get("phase") != "test"], "steps_per_s")
+        steps, seconds = self.count("env_steps"), self.count("wall_s")
+        return steps / seconds if steps and seconds else None
 
     def score(self, key: str) -> float | None:
         """The final test's `return_mean` or `win_rate`, for a run that finished."""
         return number(self.summary, "teams", self.team, key) if self.status == "finished" else None
 
+    def latest(self, key: str) -> float | None:
+        """As `score`, but the newest figure of any kind will do."""
+        return _first(self._newest_first(), "teams", self.team, key)
 
-def find_runs(folder: Path) -> Iterator[Run]:
+    def count(self, key: str) -> float | None:
+        """`env_steps`, `episodes` or `wall_s` so far."""
+        return _first(self._newest_first(), key)
+
+    def _newest_first(self) -> list[Row]:
+        return self.tail if self.status == "live" else [self.summary, *self.tail]
+
+
+def _first(rows: list[Row], *keys: str | int) -> float | None:
+    return next((found for row in rows if (found := number(row, *keys)) is not None), None)
+
+
+def find_runs(folder: Path, follow_links: bool = True) -> Iterator[Run]:
     """The runs at or below `folder`, named by their paths from it. Hidden folders are passed by."""
     if not folder.is_dir():
         raise ConfigError(f"{folder} is not a folder")
     seen = set()
-    for parent, folders, files in os.walk(folder, followlinks=True):
+    for parent, folders, files in os.walk(folder, followlinks=follow_links):
         path = Path(parent)
-        is_run = "experiment.jsonc" in files or {"info.json", "metrics.jsonl"} <= set(files)
+        is_run = EXPERIMENT in files or (INFO in files and METRICS in files)
         is_new = path.resolve() not in seen
         seen.add(path.resolve())
         if is_run and is_new:
             yield Run(path, None if path == folder else path.relative_to(folder).as_posix())
-        passed_by = ("backup_files", "checkpoints", "replays") if is_run else ()
+        passed_by = (BACKUPS, CHECKPOINTS) if is_run else ()
         folders[:] = sorted(n for n in folders if is_new and n[0] != "." and n not in passed_by)
 
 
-def collect_runs(folders: list[Path]) -> list[tuple[Path, Run]]:
-    """Each run of several folders once, with the folder in which it was found."""
-    found: dict[Path, tuple[Path, Run]] = {}
+def collect_runs(folders: list[Path]) -> list[Run]:
+    """Each run of several folders, once."""
+    found: dict[Path, Run] = {}
     for folder in folders:
         for run in find_runs(folder):
-            found.setdefault(run.path.resolve(), (folder, run))
+            found.setdefault(run.path.resolve(), run)
+    if not found:
+        raise ConfigError(f"there is no run folder in {' or '.join(map(str, folders))}")
     return list(found.values())

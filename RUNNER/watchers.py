@@ -3,11 +3,34 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from RUNNER.live.picture import FinalPicture
+from RUNNER.live.picture import FreshPicture, Picture, has_display, no_window
 from RUNNER.run_config import RunConfig
 from RUNNER.watcher import Watcher
 
 
 def watchers_for(config: RunConfig, folder: Path, say: Callable[[str], None]) -> list[Watcher]:
     """For a training run. Call it before the pool is made: it may set `mission.rendering`."""
-    return [FinalPicture(folder, say)] if config.run.activate_logger else []
+    run = config.run
+    watchers: list[Watcher] = []
+    shows_env = run.draw_mode == "Threejs" or getattr(config.mission.cfg, "render", False)
+    if shows_env or run.draw_mode == "Web":
+        from RUNNER.live.page import EnvCamera, LivePage
+
+        config.mission.rendering = shows_env
+        camera = EnvCamera(config) if shows_env else None
+        watchers.append(LivePage(folder, camera, say))
+    if run.tensorboard:
+        from RUNNER.live.events import Events
+
+        watchers.append(Events(folder))
+    if run.activate_logger:
+        watchers.append(_picture(run.draw_mode, folder, say))
+    return watchers
+
+
+def _picture(draw_mode: str, folder: Path, say: Callable[[str], None]) -> Picture:
+    if draw_mode not in ("Img", "Native"):
+        return Picture(folder, say)
+    if draw_mode == "Native" and not has_display():
+        say(no_window("there is no display", folder))
+    return FreshPicture(folder, say, window=draw_mode == "Native" and has_display())

@@ -56,19 +56,23 @@ def styled() -> Iterator[None]:
         yield
 
 
-def save_charts(path: Path, title: str, charts: list[Chart], columns: int = 2) -> None:
-    columns = min(columns, len(charts))
-    height = PANEL_INCHES[1] * math.ceil(len(charts) / columns) + HEADER_INCHES
+def _grid(charts: list[Chart]) -> tuple[int, int]:
+    """Rows and columns."""
+    return max(1, math.ceil(len(charts) / 2)), 2 if len(charts) > 1 else 1
+
+
+def save_charts(path: Path, title: str, charts: list[Chart]) -> None:
+    rows, columns = _grid(charts)
+    height = PANEL_INCHES[1] * rows + HEADER_INCHES
     with styled(), replacing(path) as file:
         figure = Figure(figsize=(PANEL_INCHES[0] * columns, height), dpi=110)
-        draw_charts(figure, title, charts, columns)
+        draw_charts(figure, title, charts)
         FigureCanvasAgg(figure).print_png(file, pil_kwargs={"compress_level": 3})
 
 
-def draw_charts(figure: Figure, title: str, charts: list[Chart], columns: int = 2) -> None:
+def draw_charts(figure: Figure, title: str, charts: list[Chart]) -> None:
     """Fill a figure with a grid of charts. Call it inside `styled`."""
-    columns = min(columns, len(charts))
-    rows = math.ceil(len(charts) / columns)
+    rows, columns = _grid(charts)
     header = HEADER_INCHES / figure.get_figheight()
     width, height = 1 / columns, (1 - header) / rows
     figure.text(0.04 * width, 1 - 0.6 * header, title, size=12, weight="bold", va="center")

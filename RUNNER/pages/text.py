@@ -1,13 +1,35 @@
-"""Numbers as people read them."""
+"""Values as people read them."""
+
+import json
+from typing import Any
 
 MISSING = "\N{EN DASH}"
 
 
-def compact(value: float | None) -> str:
-    """Four significant digits at most: 0.0125, 475.2, 12.5k, 3M."""
+def compact(value: float | None, digits: int = 4) -> str:
+    """With few significant digits: 0.0125, 475.2, 12.5k, 3M."""
     if value is None:
         return MISSING
+    value = float(f"{value:.{digits}g}") + 0.0  # adding 0.0 turns -0.0 into 0.0
     for size, suffix in ((1e9, "G"), (1e6, "M"), (1e3, "k")):
         if abs(value) >= size:
             return f"{value / size:.4g}{suffix}"
-    return f"{value + 0.0:.4g}"  # adding 0.0 turns -0.0 into 0.0
+    return f"{value:.4g}"
+
+
+def percent(share: float | None) -> str:
+    return MISSING if share is None else f"{100 * share:.3g}%"
+
+
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return MISSING
+    for size, unit in ((3600, "h"), (60, "min")):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.1f} {unit}"
+    return f"{seconds:.1f} s"
+
+
+def plain(value: Any) -> str:
+    """A setting's value: text as it is, the rest as JSON."""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,30 @@
+"""Build a static site that ranks runs by return, energy and carbon."""
+
+import argparse
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("format", type=Path, metavar="FORMAT.json", help="a tree of titled nodes")
+    parser.add_argument("folders", nargs="+", type=Path, metavar="FOLDER", help="runs or sweeps")
+    parser.add_argument("--out", type=Path, required=True, metavar="DIR", help="the site's folder")
+
+
+def main(args: argparse.Namespace) -> int:
+    from RUNNER.leaderboard.boards import build_boards
+    from RUNNER.leaderboard.format import read_format
+    from RUNNER.leaderboard.site import write_site
+    from RUNNER.records import collect_runs
+
+    root = build_boards(read_format(args.format, _warn), collect_runs(args.folders))
+    index = write_site(root, args.out)
+    for board in root.walk():
+        for warning in board.warnings() if board.entries else ["No runs match."]:
+            _warn(f"{board.node.title}: {warning}")
+    print(f"Wrote {index}, with {len(root.entries)} runs")
+    return 0
+
+
+def _warn(message: str) -> None:
+    print(f"Warning: {message}", file=sys.stderr)

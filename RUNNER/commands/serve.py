@@ -1,0 +1,29 @@
+"""Show all runs of a folder in the browser, live and finished."""
+
+import argparse
+from pathlib import Path
+
+from UTIL.errors import ConfigError
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "folder", nargs="?", type=Path, default=Path("RESULT"), help="default: %(default)s"
+    )
+    parser.add_argument("--port", type=int, help="default: the first free one from 8750")
+
+
+def main(args: argparse.Namespace) -> int:
+    from RUNNER.live.server import PageServer
+    from RUNNER.live.site import Site
+
+    site = Site(args.folder)
+    n_runs = len(site.runs())
+    try:
+        server = PageServer(site.routes, args.port)
+    except (OSError, OverflowError) as error:
+        raise ConfigError(f"--port {args.port}: {error}") from None
+    with server:
+        print(f"Serving {n_runs} runs of {args.folder} at {server.url} (Ctrl-C ends)", flush=True)
+        server.serve_forever()
+    return 0

@@ -1,0 +1,1 @@
+"""Compares settings across seeds: learning curves and scores, with bootstrap intervals."""

@@ -1,0 +1,79 @@
+"""Sorts runs into groups that differ only in their seeds, and names each by what sets it apart."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+from RUNNER.pages.charts import colour
+from RUNNER.pages.text import plain
+from RUNNER.records import Run
+from RUNNER.report.estimates import Estimate, Statistic, estimate
+
+# Settings that decide where and how a run is kept, shown or executed, and not what it learns.
+INCIDENTAL = {
+    *("seed", "note", "logdir", "env_path", "fold", "learner_threads", "mt_parallel"),
+    *("device", "gpu_party", "gpu_fraction", "step_timeout_s", "max_worker_restarts"),
+    *("resume_mod", "recall_previous_session", "checkpoint_minutes", "test_only", "test_logger"),
+    *("draw_mode", "render", "activate_logger", "tensorboard", "heartbeat_on", "backup_files"),
+    *("report_reward_interval", "interested_agent_num", "interested_agent_uid", "pue", "country"),
+    *("allow_res_upload", "upload_after_test", "remote_server_ops"),
+    "TEAM_NAMES",  # has several spellings; `Run.algorithms` stands for it
+}
+
+
+@dataclass
+class Group:
+    env_name: str
+    algorithms: str
+    settings: dict[str, Any]  # by `section.key`
+    runs: list[Run] = field(default_factory=list)
+    label: str = ""
+    colour: str = ""
+
+    @property
+    def finished(self) -> list[Run]:
+        return [run for run in self.runs if run.status == "finished"]
+
+    def estimate(self, key: str, statistic: Statistic) -> Estimate | None:
+        """Of the final tests' `return_mean` or `win_rate`."""
+        scores = (run.score(key) for run in self.finished)
+        return estimate([score for score in scores if score is not None], statistic)
+
+
+def group_runs(runs: Iterable[Run]) -> dict[str, list[Group]]:
+    """By mission."""
+    groups: dict[str, Group] = {}
+    for run in runs:
+        group = Group(run.env_name, " v ".join(run.algorithms) or "unknown", _decisive(run))
+        key = json.dumps([group.algorithms, group.settings], sort_keys=True)
+        groups.setdefault(key, group).runs.append(run)
+    missions: dict[str, list[Group]] = {}
+    for group in groups.values():
+        missions.setdefault(group.env_name, []).append(group)
+    colours: dict[str, str] = {}  # one label has one colour in all missions
+    for rivals in missions.values():
+        for group in rivals:
+            group.label = _label(group, rivals)
+            group.colour = colours.setdefault(group.label, colour(len(colours)))
+    return missions
+
+
+def _decisive(run: Run) -> dict[str, Any]:
+    return {
+        f"{section}.{key}".removeprefix("global."): value
+        for section, values in run.settings.items()
+        for key, value in values.items()
+        if key not in INCIDENTAL
+    }
+
+
+def _label(group: Group, rivals: list[Group]) -> str:
+    """Settings that merely go with an algorithm are left out, but never a mission's."""
+
+    def varies(key: str) -> bool:
+        peers = [g for g in rivals if g.algorithms == group.algorithms or key.startswith("mission")]
+        return any(peer.settings.get(key, ...) != group.settings[key] for peer in peers)
+
+    apart = [f"{key}={plain(value)}" for key, value in group.settings.items() if varies(key)]
+    return ", ".join([group.algorithms, *apart])
