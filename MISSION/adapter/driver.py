@@ -1,0 +1,54 @@
+"""The one interface through which Teamfold drives any env written in Python."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable, Mapping, Sequence
+from typing import Any
+
+from gymnasium import spaces
+
+from UTIL.spaces import Array
+
+Agent = Hashable
+ByAgent = Mapping[Any, Any]
+Step = tuple[ByAgent, ByAgent, ByAgent, ByAgent, ByAgent]
+
+
+class Driver(ABC):
+    """An env, presented as PettingZoo's parallel API presents one."""
+
+    teams: Mapping[str, Sequence[Agent]]  # every agent that may ever appear
+    agents: Sequence[Agent]  # those in the episode now; any that just ended may be among them
+    passed_on: dict[str, Any] | None = None  # an info for the algorithms, from the last call
+
+    def __init__(self, env: Any) -> None:
+        self.env = env
+
+    @abstractmethod
+    def spaces(self, agent: Agent) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+        """The observation space and the action space."""
+
+    @abstractmethod
+    def reset(self, seed: int | None) -> tuple[ByAgent, ByAgent]:
+        """Observations and infos."""
+
+    @abstractmethod
+    def step(self, actions: ByAgent) -> Step:
+        """Observations, rewards, terminations, truncations and infos."""
+
+    def by_agent(self, obs: Any, info: Any) -> tuple[ByAgent, ByAgent]:
+        """The env's own observation and info, split up."""
+        return obs, info
+
+    def joint(self, actions: ByAgent) -> Any:
+        """These agents' actions, as the env takes them."""
+        return actions
+
+    def state(self) -> Array | None:
+        return None
+
+    def render(self) -> Array | None:
+        return self.env.render() if getattr(self.env, "render_mode", None) == "rgb_array" else None
+
+    def close(self) -> None:
+        if hasattr(self.env, "close"):
+            self.env.close()

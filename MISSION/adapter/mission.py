@@ -1,0 +1,70 @@
+"""The mission for envs written in Python: it finds the teams and spaces by making one env."""
+
+from abc import abstractmethod
+from contextlib import closing
+from dataclasses import replace
+from typing import Any
+
+from MISSION.adapter import roster
+from MISSION.adapter.driver import Driver
+from MISSION.adapter.fold import PythonFold
+from UTIL.arrays import Arrays
+from UTIL.errors import SettingError
+from UTIL.fold import Fold, Mission
+from UTIL.settings import MissionSettings
+from UTIL.spaces import EnvSpec, TeamSpec
+
+
+class AdapterSettings(MissionSettings):
+    env_kwargs: dict[str, Any] = {}  # Keyword arguments for the env's constructor.
+    use_masks: bool | None = None  # Obey action masks; by default, if the first reset gives one.
+
+
+class PythonMission(Mission):
+    @abstractmethod
+    def make_driver(self, env_id: int, spec: EnvSpec | None) -> Driver:
+        """A new env. `spec` is None while it is being found."""
+
+    @property
+    def use_masks(self) -> bool | None:
+        return getattr(self.cfg, "use_masks", None)
+
+    def spec(self) -> EnvSpec:
+        with closing(self.make_driver(0, None)) as driver:
+            return self.describe(driver)
+
+    def describe(self, driver: Driver) -> EnvSpec:
+        teams = self._teams(driver)
+        state = driver.state()
+        alike = len({replace(team, name="") for team in teams}) == 1
+        return EnvSpec(
+            teams,
+            state_width=0 if state is None else state.size,
+            symmetric=alike and len(teams) > 1,
+        )
+
+    def make_fold(self, spec: EnvSpec, arrays: Arrays, env_ids: range) -> Fold:
+        return self.fold_class(spec)(
+            lambda env_id: self.make_driver(env_id, spec), spec, arrays, env_ids, self.use_masks
+        )
+
+    def fold_class(self, spec: EnvSpec) -> type[PythonFold]:
+        return PythonFold
+
+    def _teams(self, driver: Driver) -> tuple[TeamSpec, ...]:
+        obs, infos = driver.reset(0)
+        teams = roster.unmasked_teams(driver)
+        if self.use_masks and not any(team.action.choices for team in teams):
+            raise SettingError("use_masks", "this env has no discrete actions to mask")
+        masked = set()
+        for agent, seat in roster.seats(driver, teams).items():
+            given = seat.obs.has_mask
+            if agent in obs:
+                seat.obs.check(obs[agent])
+                given |= seat.mask(obs[agent], infos.get(agent)) is not None
+            if seat.action.is_padded or (given if self.use_masks is None else self.use_masks):
+                masked.add(seat.team)
+        return tuple(
+            replace(team, masked=index in masked and bool(team.action.choices))
+            for index, team in enumerate(teams)
+        )

@@ -1,0 +1,145 @@
+"""From the observations of a Gymnasium space to flat rows."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import zip_longest
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from UTIL.errors import ConfigError
+from UTIL.spaces import Array, ObsSpace
+
+MASK_KEY = "action_mask"
+
+Path = tuple[Any, ...]  # keys and indices, down to a leaf of a nested value
+Writer = Callable[[Any], None]
+
+
+def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, Any]]:
+    if isinstance(space, spaces.Dict | spaces.Tuple):
+        children = space.items() if isinstance(space, spaces.Dict) else enumerate(space)
+        for key, child in children:
+            yield from leaves(child, (*path, key))
+    elif isinstance(
+        space, spaces.Box | spaces.Discrete | spaces.MultiDiscrete | spaces.MultiBinary
+    ):
+        yield path, space
+    else:
+        raise ConfigError(
+            f"the space {space} is not supported: use Box, Discrete, MultiDiscrete or MultiBinary,"
+            " alone or in a Dict or Tuple"
+        )
+
+
+class ObsCodec:
+    """One agent's observations. Discrete values become one-hot; a mask among them is left out."""
+
+    def __init__(self, space: spaces.Space[Any]) -> None:
+        self.has_mask = isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
+        kept = [(path, leaf) for path, leaf in leaves(space) if path[:1] != (MASK_KEY,)]
+        self._images = [(path, leaf) for path, leaf in kept if _is_image(leaf)]
+        self._features = [(path, leaf) for path, leaf in kept if not _is_image(leaf)]
+        parts = tuple((".".join(map(str, path)), _width(leaf)) for path, leaf in self._features)
+        only = self._features[0][1] if len(self._features) == 1 else None
+        self.space = ObsSpace(
+            features=sum(width for _, width in parts),
+            images=tuple(_image_shape(leaf) for _, leaf in self._images),
+            layout=only.shape if isinstance(only, spaces.Box) and len(only.shape) > 1 else (),
+            parts=parts if isinstance(space, spaces.Dict) else (),
+        )
+
+    def writer(self, row: Array, team: ObsSpace) -> Writer:
+        """A function that copies an observation into `row`, and leaves the padding at zero."""
+        features = row[: 4 * team.features].view(np.float32) if team.images else row
+        writers, start = [], 0
+        for path, leaf in self._features:
+            writers.append((path, _feature_writer(leaf, features[start : start + _width(leaf)])))
+            start += _width(leaf)
+        start = 4 * team.features
+        for (path, leaf), shape in zip(self._images, team.images, strict=False):
+            canvas = row[start : start + math.prod(shape)].reshape(shape)
+            writers.append((path, _image_writer(leaf, canvas)))
+            start += canvas.size
+        if len(writers) == 1 and not writers[0][0]:
+            return writers[0][1]
+
+        def write(obs: Any) -> None:
+            for path, write_leaf in writers:
+                write_leaf(_at(obs, path))
+
+        return write
+
+    def check(self, obs: Any) -> None:
+        """Raise if `obs` has the wrong size, which numpy might else broadcast without a word."""
+        for path, leaf in self._features + self._images:
+            try:
+                shape = np.shape(_at(obs, path))
+            except (LookupError, TypeError):
+                raise ConfigError(f"the env's observation lacks the part {list(path)}") from None
+            if math.prod(shape) != math.prod(leaf.shape):
+                raise ConfigError(f"the env declares {leaf} but observes the shape {shape}")
+
+
+def widest(members: Sequence[ObsSpace]) -> ObsSpace:
+    """The space that holds the observations of each member of a team."""
+    if len(set(members)) == 1:
+        return members[0]
+    images = zip_longest(*(member.images for member in members), fillvalue=(0, 0, 0))
+    return ObsSpace(
+        features=max(member.features for member in members),
+        images=tuple(tuple(np.max(shapes, axis=0).tolist()) for shapes in images),
+    )
+
+
+def _at(value: Any, path: Path) -> Any:
+    for key in path:
+        value = value[key]
+    return value
+
+
+def _width(leaf: Any) -> int:
+    if isinstance(leaf, spaces.Discrete):
+        return int(leaf.n)
+    return int(leaf.nvec.sum()) if isinstance(leaf, spaces.MultiDiscrete) else math.prod(leaf.shape)
+
+
+def _feature_writer(leaf: Any, target: Array) -> Writer:
+    if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
+        return partial(target.reshape(leaf.shape).__setitem__, ...)
+    sizes = np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec)
+    offsets = sizes.cumsum() - sizes - np.ravel(leaf.start)
+
+    def write_one_hot(value: Any) -> None:
+        target.fill(0)
+        target[offsets + np.asarray(value, np.intp).ravel()] = 1
+
+    return write_one_hot
+
+
+def _is_image(leaf: Any) -> bool:
+    is_bytes = isinstance(leaf, spaces.Box) and leaf.dtype == np.uint8
+    return is_bytes and 2 <= len(leaf.shape) <= 4 and bool((leaf.high == 255).all())
+
+
+def _channels_first(image: Array) -> Array:
+    """A view [frame, channel, height, width]. The channels are the shorter of the outer axes."""
+    image = image.reshape((1,) * (4 - image.ndim) + image.shape)
+    return image.transpose(0, 3, 1, 2) if image.shape[3] < image.shape[1] else image
+
+
+def _image_shape(leaf: Any) -> tuple[int, int, int]:
+    frames, channels, height, width = _channels_first(leaf.low).shape
+    return frames * channels, height, width
+
+
+def _image_writer(leaf: Any, canvas: Array) -> Writer:
+    channels, height, width = _image_shape(leaf)
+    target = canvas[:channels, :height, :width].reshape(_channels_first(leaf.low).shape)
+
+    def write_image(image: Any) -> None:
+        target[...] = _channels_first(np.reshape(image, leaf.shape))
+
+    return write_image

@@ -1,0 +1,96 @@
+"""Which rows belong to which of an env's agents."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from MISSION.adapter import actions, observations
+from MISSION.adapter.driver import Agent, Driver
+from MISSION.adapter.observations import MASK_KEY, ObsCodec
+from UTIL.arrays import TeamArrays
+from UTIL.spaces import Array, TeamSpec
+
+
+class Seat:
+    """An agent's place in its team, and its codecs. All envs of a fold share it."""
+
+    def __init__(self, driver: Driver, agent: Agent, team: int, index: int, spec: TeamSpec) -> None:
+        obs_space, action_space = driver.spaces(agent)
+        self.team, self.index, self.spec = team, index, spec
+        self.obs = ObsCodec(obs_space)
+        self.action = actions.ActionCodec(action_space, spec.action)
+
+    def mask(self, obs: Any, info: Mapping[str, Any] | None) -> Any:
+        """The env's own mask, or None."""
+        if self.obs.has_mask or (isinstance(obs, dict) and MASK_KEY in obs):
+            return obs[MASK_KEY]
+        return info.get(MASK_KEY) if info else None
+
+
+def seats(driver: Driver, specs: Sequence[TeamSpec]) -> dict[Agent, Seat]:
+    return {
+        agent: Seat(driver, agent, team, index, spec)
+        for team, (members, spec) in enumerate(zip(driver.teams.values(), specs, strict=True))
+        for index, agent in enumerate(members)
+    }
+
+
+def unmasked_teams(driver: Driver) -> list[TeamSpec]:
+    """Each team's spaces, padded to its widest member."""
+    teams = []
+    for name, members in driver.teams.items():
+        own = [driver.spaces(agent) for agent in members]
+        obs = observations.widest([ObsCodec(space).space for space, _ in own])
+        action = actions.widest([actions.action_space(space) for _, space in own])
+        teams.append(TeamSpec(name, len(members), obs, action))
+    return teams
+
+
+class Slot:
+    """One agent's rows in one env."""
+
+    def __init__(self, seat: Seat, arrays: TeamArrays, env: int, use_masks: bool | None) -> None:
+        self._seat, self._arrays, self._use_masks = seat, arrays, use_masks
+        self._at = at = (env, seat.index)
+        self._write = seat.obs.writer(arrays.obs[at], seat.spec.obs)
+        self._write_final = seat.obs.writer(arrays.final_obs[at], seat.spec.obs)
+        self._masked = seat.spec.masked
+
+    def enter(self) -> None:
+        self._arrays.alive[self._at] = True
+
+    def show(self, obs: Any, info: Mapping[str, Any] | None) -> None:
+        self._write(obs)
+        if self._masked:
+            self._write_mask(self._arrays.mask[self._at], obs, info)
+        elif (
+            info and MASK_KEY in info and self._use_masks is None and self._seat.spec.action.choices
+        ):
+            raise ValueError(
+                f"the env gives an {MASK_KEY} now but gave none at its first reset:"
+                " set the mission's use_masks to true or false"
+            )
+
+    def pay(self, reward: Any) -> None:
+        self._arrays.reward[self._at] = (
+            reward if type(reward) is float else np.asarray(reward).item()
+        )
+
+    def end(self, obs: Any, info: Mapping[str, Any] | None, terminated: bool) -> None:
+        """`obs` is None where the env gave no last observation: the one before stands in."""
+        arrays, at = self._arrays, self._at
+        (arrays.terminated if terminated else arrays.truncated)[at] = True
+        arrays.alive[at] = False
+        if obs is None:
+            arrays.final_obs[at], arrays.final_mask[at] = arrays.obs[at], arrays.mask[at]
+            return
+        self._write_final(obs)
+        if self._masked:
+            self._write_mask(arrays.final_mask[at], obs, info)
+            if not arrays.final_mask[at].any():  # many envs blank the mask at a time limit
+                self._seat.action.write_mask(arrays.final_mask[at], None)
+
+    def _write_mask(self, row: Array, obs: Any, info: Mapping[str, Any] | None) -> None:
+        mask = None if self._use_masks is False else self._seat.mask(obs, info)
+        self._seat.action.write_mask(row, mask)

@@ -1,0 +1,112 @@
+"""Gymnasium envs with one agent, and with a Tuple of them."""
+
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from MISSION.adapter.driver import Agent, ByAgent, Driver, Step
+from MISSION.adapter.fold import Actions, PythonFold
+from MISSION.adapter.observations import MASK_KEY
+
+_ONLY = 0
+
+
+class OneAgent(Driver):
+    teams = {"agent": (_ONLY,)}
+    agents = (_ONLY,)
+
+    def spaces(self, agent: Agent) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+        return self.env.observation_space, self.env.action_space
+
+    def reset(self, seed: int | None) -> tuple[ByAgent, ByAgent]:
+        return self.by_agent(*self.env.reset(seed=seed))
+
+    def step(self, actions: ByAgent) -> Step:
+        obs, reward, ended, cut, info = self.env.step(self.joint(actions))
+        return {_ONLY: obs}, {_ONLY: reward}, {_ONLY: ended}, {_ONLY: cut}, {_ONLY: info}
+
+    def by_agent(self, obs: Any, info: Any) -> tuple[ByAgent, ByAgent]:
+        return {_ONLY: obs}, {_ONLY: info}
+
+    def joint(self, actions: ByAgent) -> Any:
+        return actions[_ONLY]
+
+
+class OneAgentFold(PythonFold):
+    """Skips the dicts by agent, which cost as much as a step of a small env."""
+
+    def _advance(self, env: int, actions: Actions) -> None:
+        obs, reward, terminated, truncated, info = self._drivers[env].env.step(actions[_ONLY][env])
+        slot = self._slots[env][_ONLY]
+        slot.pay(reward)
+        if terminated or truncated:
+            slot.end(obs, info, terminated)
+            self._last_infos[env][_ONLY] = info
+            self._finish(env)
+        else:
+            slot.show(obs, info)
+
+
+class TupleOfAgents(Driver):
+    """One team. Observations, actions and rewards have an entry an agent; endings may too."""
+
+    def __init__(self, env: Any) -> None:
+        super().__init__(env)
+        self.agents = range(len(env.action_space))
+        self.teams = {"agent": self.agents}
+        self._idle = [_some_action(space, None) for space in env.action_space]
+
+    def spaces(self, agent: Any) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+        return self.env.observation_space[agent], self.env.action_space[agent]
+
+    def reset(self, seed: int | None) -> tuple[ByAgent, ByAgent]:
+        return self.by_agent(*self.env.reset(seed=seed))
+
+    def step(self, actions: ByAgent) -> Step:
+        obs, reward, terminated, truncated, info = self.env.step(self.joint(actions))
+        observations, infos = self.by_agent(obs, info)
+        return (
+            observations,
+            self._each(reward),
+            self._each(terminated),
+            self._each(truncated),
+            infos,
+        )
+
+    def by_agent(self, obs: Any, info: Any) -> tuple[ByAgent, ByAgent]:
+        if info.get(MASK_KEY) is None:
+            return dict(enumerate(obs)), dict.fromkeys(self.agents, info)
+        infos = {agent: {**info, MASK_KEY: mask} for agent, mask in enumerate(info[MASK_KEY])}
+        return dict(enumerate(obs)), infos
+
+    def joint(self, actions: ByAgent) -> Any:
+        return tuple(actions.get(agent, idle) for agent, idle in enumerate(self._idle))
+
+    def _each(self, value: Any) -> ByAgent:
+        if isinstance(value, list | tuple) or np.size(value) > 1:
+            return dict(enumerate(value))
+        return dict.fromkeys(self.agents, value)
+
+
+def has_many_agents(env: Any) -> bool:
+    """Tuple spaces may as well be one agent's, so in doubt a step shows how it pays."""
+    obs, action = env.observation_space, env.action_space
+    both_tuples = isinstance(obs, spaces.Tuple) and isinstance(action, spaces.Tuple)
+    if not both_tuples or not len(obs) == len(action) > 1:
+        return False
+    if getattr(env.unwrapped, "n_agents", None) == len(action):
+        return True
+    _, info = env.reset(seed=0)
+    masks = info.get(MASK_KEY, [None] * len(action))
+    if len(masks) != len(action):
+        return False
+    _, reward, *_ = env.step(tuple(map(_some_action, action, masks)))
+    return len(action) == np.size(reward)
+
+
+def _some_action(space: Any, mask: Any) -> Any:
+    if isinstance(space, spaces.Discrete):
+        return int(space.start) + (0 if mask is None else int(np.argmax(mask)))
+    space.seed(0)
+    return space.sample()

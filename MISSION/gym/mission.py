@@ -1,0 +1,80 @@
+"""`gym->ID`: any Gymnasium env, and the benchmark suites by their usual names."""
+
+import warnings
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import Any
+
+import gymnasium
+
+from MISSION.adapter.driver import Driver
+from MISSION.adapter.fold import PythonFold
+from MISSION.adapter.making import construct, has_display, needing_packages
+from MISSION.adapter.mission import AdapterSettings, PythonMission
+from MISSION.gym import drivers, suites, wrappers
+from UTIL.errors import ConfigError
+from UTIL.spaces import EnvSpec
+from UTIL.view import Script
+
+
+class ScenarioConfig(AdapterSettings):
+    success_key: str | None = None  # An info that, if true on any step, makes the episode a win.
+
+
+class GymMission(PythonMission):
+    def __init__(self, name: str, cfg: Any) -> None:
+        super().__init__(name, cfg)
+        self.recipe = suites.recipe(name)
+        self.env_id = self.recipe.id
+        self.env_kwargs = self.recipe.kwargs | cfg.env_kwargs
+        self.success_key = cfg.success_key or self.recipe.success_key
+        self.remarks = (self.recipe.remark,) if self.recipe.remark else ()
+
+    def make_env(self) -> gymnasium.Env[Any, Any]:
+        recipe = self.recipe
+        rendering = self.rendering and (has_display() or not recipe.needs_display)
+        with needing_packages(self.name, recipe.extra):
+            env = construct(self._make, self.cfg.env_kwargs, rendering)
+            env = recipe.wrap(env) if recipe.wrap else env
+        return wrappers.EverSucceeded(env, self.success_key) if self.success_key else env
+
+    def make_driver(self, env_id: int, spec: EnvSpec | None) -> Driver:
+        env = self.make_env()
+        many = spec.teams[0].n_agents > 1 if spec else drivers.has_many_agents(env)
+        return drivers.TupleOfAgents(env) if many else drivers.OneAgent(env)
+
+    def fold_class(self, spec: EnvSpec) -> type[PythonFold]:
+        return drivers.OneAgentFold if spec.teams[0].n_agents == 1 else PythonFold
+
+    def describe(self, driver: Driver) -> EnvSpec:
+        spec = replace(super().describe(driver), has_wins=True if self.success_key else None)
+        if self.recipe.wrap is not wrappers.atari:
+            return spec
+        (team,) = spec.teams
+        obs = replace(team.obs, stacked_frames=wrappers.ATARI_FRAMES)
+        return replace(spec, teams=(replace(team, obs=obs),), has_wins=False)
+
+    def script(self, spec: EnvSpec, team: int) -> Script | None:
+        if not self.env_id.startswith("PointMaze"):
+            return None
+        from MISSION.maze.waypoints import waypoint_script
+
+        return waypoint_script(self.env_id, self.env_kwargs, spec.teams[team])
+
+    def _make(self, **kwargs: Any) -> gymnasium.Env[Any, Any]:
+        if self.recipe.module:
+            import_module(self.recipe.module)
+        # The checker refuses loose types that we take, and lists of rewards.
+        make = partial(gymnasium.make, self.env_id, disable_env_checker=True, **self.recipe.kwargs)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*is out of date")
+            try:
+                return make(**kwargs)
+            except gymnasium.error.DependencyNotInstalled:
+                raise
+            except gymnasium.error.Error as error:
+                raise ConfigError(
+                    f"there is no Gymnasium env {self.name!r}: {error} If a module registers it,"
+                    " write gym->MODULE:ID."
+                ) from None

@@ -1,0 +1,74 @@
+"""What some suites need before they behave like any other Gymnasium env."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium
+from gymnasium.wrappers import AtariPreprocessing, FrameStackObservation
+
+ATARI_FRAMES = 4
+
+Env = gymnasium.Env[Any, Any]
+Wrapper = gymnasium.Wrapper[Any, Any, Any, Any]
+Step = tuple[Any, Any, bool, bool, dict[str, Any]]
+
+
+def atari(env: Env) -> Env:
+    """Up to 30 idle starts, 4 frames a step, 84 x 84 grey, the last 4 stacked. Scores stay raw."""
+    return FrameStackObservation(AtariPreprocessing(env), ATARI_FRAMES)
+
+
+class FreshGoals(Wrapper):
+    """Meta-World keeps one goal for good and ignores `reset(seed=)`; this undoes both."""
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self._task: Any = env.unwrapped
+        self._task._freeze_rand_vec = False
+        self._task.seeded_rand_vec = True
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        if seed is not None:
+            self._task.seed(seed)
+        return self.env.reset(options=options)
+
+
+class EverSucceeded(Wrapper):
+    """Ends each episode with `info["is_success"]`: whether `key` was true on any of its steps."""
+
+    def __init__(self, env: Env, key: str) -> None:
+        super().__init__(env)
+        self._key, self._succeeded = key, False
+
+    def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
+        self._succeeded = False
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, action: Any) -> Step:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        self._succeeded |= bool(info.get(self._key))
+        if terminated or truncated:
+            info = {**info, "is_success": self._succeeded}
+        return obs, reward, terminated, truncated, info
+
+
+class HiddenTimeLimit(Wrapper):
+    """For envs that report their time limit as a true end."""
+
+    def __init__(self, env: Env, is_over: Callable[[Any], bool]) -> None:
+        super().__init__(env)
+        self._is_over = is_over
+
+    def step(self, action: Any) -> Step:
+        obs, reward, terminated, truncated, info = self.env.step(action)
+        if terminated and not self._is_over(self.unwrapped):
+            terminated, truncated = False, True
+        return obs, reward, terminated, truncated, info
+
+
+def foraging_time_limit(env: Env) -> Env:
+    return HiddenTimeLimit(env, is_over=lambda foraging: not foraging.field.any())
+
+
+def rware_time_limit(env: Env) -> Env:
+    return HiddenTimeLimit(env, is_over=lambda warehouse: False)

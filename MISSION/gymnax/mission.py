@@ -1,0 +1,108 @@
+"""`gymnax->ID`: envs written in JAX, a whole fold in one compiled call."""
+
+import os
+from contextlib import ExitStack
+from dataclasses import fields
+from difflib import get_close_matches
+from functools import partial
+from importlib import import_module
+from types import SimpleNamespace
+from typing import Any, Literal
+from unittest import mock
+
+import numpy as np
+from gymnasium import spaces
+
+from MISSION.adapter import roster
+from MISSION.adapter.driver import Driver
+from MISSION.adapter.making import construct, needing_packages
+from MISSION.adapter.mission import PythonMission
+from MISSION.gym.drivers import OneAgent
+from UTIL.arrays import Arrays
+from UTIL.errors import ConfigError, SettingError
+from UTIL.fold import Fold
+from UTIL.settings import MissionSettings, Tunable
+from UTIL.spaces import EnvSpec
+
+
+class ScenarioConfig(MissionSettings):
+    env_kwargs: dict[str, Any] = {}  # Keyword arguments for the env's constructor.
+    env_params: dict[str, Any] = {}  # Changes to its EnvParams, such as max_steps_in_episode.
+    device: Tunable[Literal["cpu", "cuda"]] = "cpu"  # Where the envs are stepped.
+    mnist_folder: str | None = None  # Holds MNISTBandit's four idx files, or gets them.
+
+
+class GymnaxMission(PythonMission):
+    def make_env(self) -> tuple[Any, Any]:
+        """The env and its parameters."""
+        self._start_jax()
+        with needing_packages(self.name), ExitStack() as patches:
+            gymnax = import_module("gymnax")
+            module, _, env_id = self.name.rpartition(":")
+            if module:
+                import_module(module)
+            if env_id not in gymnax.registered_envs:
+                nearest = get_close_matches(env_id, gymnax.registered_envs, n=1, cutoff=0)
+                raise ConfigError(f"gymnax has no env {env_id!r}; the nearest is {nearest[0]!r}")
+            if self.cfg.mnist_folder:
+                patches.enter_context(_mnist_from(self.cfg.mnist_folder, env_id))
+            try:
+                env, params = construct(partial(gymnax.make, env_id), self.cfg.env_kwargs, False)
+            except OSError as error:
+                raise ConfigError(f"{env_id} could not get its data: {error}") from None
+        known = [field.name for field in fields(params)]
+        for name in self.cfg.env_params.keys() - known:
+            raise SettingError("env_params", f"{env_id} has no {name!r}, but {', '.join(known)}")
+        return env, params.replace(**self.cfg.env_params)
+
+    def make_driver(self, env_id: int, spec: EnvSpec | None) -> Driver:
+        """It only tells the spaces: the fold steps the env itself."""
+        env, params = self.make_env()
+        from MISSION.gymnax.fold import obs_shape
+
+        obs = spaces.Box(-np.inf, np.inf, obs_shape(env, params))
+        action = _gymnasium_space(env.action_space(params))
+        return OneAgent(SimpleNamespace(observation_space=obs, action_space=action))
+
+    def describe(self, driver: Driver) -> EnvSpec:
+        return EnvSpec(tuple(roster.unmasked_teams(driver)), has_wins=False)
+
+    def make_fold(self, spec: EnvSpec, arrays: Arrays, env_ids: range) -> Fold:
+        env, params = self.make_env()
+        from MISSION.gymnax.fold import GymnaxFold
+
+        return GymnaxFold(env, params, spec.teams[0].action, arrays, self.cfg.device)
+
+    def _start_jax(self) -> None:
+        # Each worker is one thread, and takes no more of a card than it needs.
+        os.environ.setdefault("XLA_FLAGS", "--xla_cpu_multi_thread_eigen=false")
+        os.environ.setdefault("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
+        if self.cfg.device == "cpu":
+            os.environ.setdefault("JAX_PLATFORMS", "cpu")
+        with needing_packages(self.name):
+            jax = import_module("jax")
+        jax.config.update("jax_cpu_enable_async_dispatch", False)
+        try:
+            jax.devices(self.cfg.device)
+        except RuntimeError:
+            raise SettingError(
+                "device", 'JAX finds no GPU. It needs a card, and: pip install "jax[cuda12]"'
+            ) from None
+
+
+def _mnist_from(folder: str, env_id: str) -> Any:
+    if "MNIST" not in env_id:
+        raise SettingError("mnist_folder", f"{env_id} does not use MNIST")
+    loader = import_module("gymnax.utils.load_mnist")  # the env has no argument for the folder
+    return mock.patch.object(loader, "load_mnist", partial(loader.load_mnist, folder))
+
+
+def _gymnasium_space(space: Any) -> spaces.Space[Any]:
+    if hasattr(space, "n"):
+        return spaces.Discrete(int(space.n))
+    if not hasattr(space, "low"):
+        raise ConfigError(f"gymnax actions must be Discrete or Box, not {space}")
+    low, high = (
+        np.broadcast_to(np.float32(bound), space.shape) for bound in (space.low, space.high)
+    )
+    return spaces.Box(low, high)

@@ -1,0 +1,105 @@
+"""Presents an HMP-style env agent by agent."""
+
+import math
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from copy import deepcopy
+from typing import Any
+
+import numpy as np
+from gymnasium import spaces
+
+from MISSION.adapter.driver import ByAgent, Driver, Step
+from MISSION.adapter.observations import MASK_KEY
+from MISSION.adapter.ranking import RANKING_KEY, WIN_KEYS
+from MISSION.hmp.scenario import action_spaces, team_members
+from UTIL.errors import ConfigError
+
+_MASK_KEYS = (MASK_KEY, "avail-act")
+_TIME_LIMIT_KEYS = ("TimeLimit.truncated", "truncated")
+
+
+class HmpDriver(Driver):
+    """Agents are the env's own indices. The env has a stream of `np.random` to itself."""
+
+    def __init__(self, make: Callable[[], Any], cfg: Any) -> None:
+        self._stream = np.random.MT19937(np.random.randint(2**31))
+        with self._own_stream():
+            super().__init__(make())
+        members = team_members(cfg)
+        self.teams = {f"team{index}": agents for index, agents in enumerate(members)}
+        team_of = {agent: team for team, agents in enumerate(members) for agent in agents}
+        self.agents = sorted(team_of)
+        self._obs_rows = self._rows(team_of, getattr(cfg, "ObsAsUnity", False))
+        self._reward_rows = self._rows(team_of, getattr(cfg, "RewardAsUnity", False))
+        self._actions, self.declares_actions = action_spaces(self.env, cfg, len(team_of))
+        self._shapes: list[tuple[int, ...]] = []
+        self.passed_on = {}
+
+    def spaces(self, agent: Any) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
+        if not self._shapes:  # the env need not declare them
+            self.reset(None)
+        return spaces.Box(-math.inf, math.inf, self._shapes[agent]), self._actions[agent]
+
+    def reset(self, seed: int | None) -> tuple[ByAgent, ByAgent]:
+        if seed is not None:
+            self._stream = np.random.MT19937(seed)
+        with self._own_stream():
+            first = self.env.reset()
+        has_info = isinstance(first, tuple) and len(first) == 2
+        obs, info = first if has_info and isinstance(first[1], dict | None) else (first, None)
+        self.passed_on = _merged(self.passed_on if seed is None else None, info or {})
+        observations, infos = self.by_agent(obs, info)
+        self._shapes = [np.shape(observations[agent]) for agent in self.agents]
+        return observations, infos
+
+    def step(self, actions: ByAgent) -> Step:
+        with self._own_stream():
+            obs, reward, done, info = self.env.step(self.joint(actions))
+        self.passed_on = _merged(None, info or {})
+        observations, infos = self.by_agent(obs, info)
+        rewards = _spread(np.ravel(reward).tolist(), self._reward_rows, "rewards", "RewardAsUnity")
+        ended = dict.fromkeys(self.agents, True) if np.all(done) else {}
+        if info and any(info.get(key) for key in _TIME_LIMIT_KEYS):
+            return observations, rewards, {}, ended, infos
+        return observations, rewards, ended, {}, infos
+
+    def by_agent(self, obs: Any, info: Any) -> tuple[ByAgent, ByAgent]:
+        info = info or {}
+        # `win` speaks for the first team.
+        first_team = {key: info[key] for key in (RANKING_KEY, *WIN_KEYS) if key in info}
+        infos = dict.fromkeys(self.teams["team0"], first_team)
+        for masks in (info[key] for key in _MASK_KEYS if info.get(key) is not None):
+            infos = {a: {**infos.get(a, {}), MASK_KEY: masks[a]} for a in self.agents}
+        return _spread(obs, self._obs_rows, "observations", "ObsAsUnity"), infos
+
+    def joint(self, actions: ByAgent) -> Any:
+        joint = [actions[agent] for agent in self.agents]
+        return np.array(joint) if len(set(map(np.shape, joint))) == 1 else joint
+
+    def _rows(self, team_of: dict[int, int], one_a_team: bool) -> list[int]:
+        return [team_of[agent] if one_a_team else agent for agent in self.agents]
+
+    @contextmanager
+    def _own_stream(self) -> Iterator[None]:
+        others = np.random.get_bit_generator()
+        np.random.set_bit_generator(self._stream)
+        try:
+            yield
+        finally:
+            np.random.set_bit_generator(others)
+
+
+def _spread(values: Any, rows: list[int], what: str, switch: str) -> dict[int, Any]:
+    if len(values) != max(rows) + 1:
+        raise ConfigError(
+            f"the env gave {len(values)} {what}, not {max(rows) + 1}: see N_AGENT_EACH_TEAM"
+            f" and {switch} in its ScenarioConfig"
+        )
+    return {agent: values[row] for agent, row in enumerate(rows)}
+
+
+def _merged(last: dict[str, Any] | None, new: dict[str, Any]) -> dict[str, Any]:
+    """A copy of `new`. As in HMP, what an episode's last info loses to it gets `-echo`."""
+    echoes = {f"{key}-echo" if key in new else key: value for key, value in (last or {}).items()}
+    return echoes | deepcopy(new)

@@ -1,0 +1,79 @@
+"""From a module's name or a registered id to the function that makes its parallel env."""
+
+import pkgutil
+import warnings
+from collections.abc import Callable
+from difflib import get_close_matches
+from functools import partial
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+from UTIL.errors import ConfigError
+
+# Where each family keeps its env modules, by the prefixes that people write.
+_FAMILIES = {
+    "mpe": "mpe2",
+    "mpe2": "mpe2",
+    "sisl": "pettingzoo.sisl",
+    "butterfly": "pettingzoo.butterfly",
+    "atari": "pettingzoo.atari",
+    "magent": "magent2.environments",
+    "magent2": "magent2.environments",
+}
+
+
+def find_maker(name: str) -> Callable[..., Any]:
+    """For `module`, `module:function`, `module:id`, `family/env-v1` or a family's bare `env_v1`."""
+    source, colon, thing = name.partition(":")
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", DeprecationWarning)  # of modules, in favour of ids
+        if colon:
+            return getattr(import_module(source.removesuffix(".py")), thing, None) or _by_id(thing)
+        module = _module_name(name.removesuffix(".py"))
+        if module is None:
+            return _by_id(name)
+        maker = getattr(import_module(module), "parallel_env", None)
+    if maker is None:
+        raise ConfigError(f"{module} has no parallel_env; for another maker write MODULE:FUNCTION")
+    return maker
+
+
+def _module_name(name: str) -> str | None:
+    dotted = name.replace("/", ".").replace("-v", "_v")
+    family, _, env = dotted.removeprefix("pettingzoo.").rpartition(".")
+    if family in _FAMILIES:
+        import_module(_FAMILIES[family])  # a missing package is another mistake than a wrong name
+        candidates = [f"{_FAMILIES[family]}.{env}"]
+    elif family.partition(".")[0] in _FAMILIES:
+        import_module(family.partition(".")[0])
+        candidates = [dotted]
+    else:
+        candidates = [dotted, *(f"{package}.{dotted}" for package in _FAMILIES.values())]
+    return next(filter(_exists, candidates), None)
+
+
+def _exists(module: str) -> bool:
+    try:
+        return find_spec(module) is not None
+    except (ImportError, ValueError):
+        return False
+
+
+def _by_id(env_id: str) -> Callable[..., Any]:
+    pettingzoo = import_module("pettingzoo")
+    try:
+        return partial(pettingzoo.make, "parallel", pettingzoo.spec("parallel", env_id))
+    except pettingzoo.env_registry.exceptions.PettingZooRegistryError:
+        nearest = get_close_matches(env_id, _known_modules(), n=1, cutoff=0.5)
+        hint = f"; did you mean {nearest[0]}?" if nearest else ""
+        raise ConfigError(f"there is no module or PettingZoo env {env_id!r}{hint}") from None
+
+
+def _known_modules() -> list[str]:
+    return [
+        f"{package}.{module.name}"
+        for package in filter(_exists, set(_FAMILIES.values()))
+        for module in pkgutil.iter_modules(import_module(package).__path__)
+        if "_v" in module.name
+    ]

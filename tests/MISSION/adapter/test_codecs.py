@@ -1,0 +1,107 @@
+import numpy as np
+import pytest
+from gymnasium import spaces
+
+from MISSION.adapter import actions, observations
+from MISSION.adapter.observations import ObsCodec
+from MISSION.adapter.ranking import ranks
+from UTIL.arrays import UNRANKED
+from UTIL.errors import ConfigError
+from UTIL.spaces import ActionSpace, ObsSpace
+
+
+def row_of(space, obs, team=None):
+    codec = ObsCodec(space)
+    team = team or codec.space
+    row = np.zeros(team.width, team.dtype)
+    codec.writer(row, team)(obs)
+    return row
+
+
+def test_nested_observations_flatten_as_in_gymnasium():
+    inner = spaces.Tuple([spaces.Discrete(3, start=-1), spaces.MultiBinary([2, 2])])
+    space = spaces.Dict(
+        a=spaces.Box(-1, 1, (2, 3)), b=inner, c=spaces.MultiDiscrete([2, 3], start=[5, 0]), seed=0
+    )
+    codec, row = ObsCodec(space), np.zeros(18, np.float32)
+    write = codec.writer(row, codec.space)
+    for _ in range(20):
+        write(obs := space.sample())
+        assert np.array_equal(row, spaces.flatten(space, obs))
+    assert codec.space.parts == (("a", 6), ("b.0", 3), ("b.1", 4), ("c", 5))
+
+
+@pytest.mark.parametrize(
+    ("shape", "stored", "order"),
+    [
+        ((6, 5, 3), (3, 6, 5), (2, 0, 1)),
+        ((3, 6, 5), (3, 6, 5), (0, 1, 2)),
+        ((6, 5), (1, 6, 5), (0, 1)),
+        ((2, 6, 5, 3), (6, 6, 5), (0, 3, 1, 2)),
+    ],
+)
+def test_images_stay_bytes_with_channels_first(shape, stored, order):
+    space = spaces.Box(0, 255, shape, np.uint8, seed=0)
+    image = space.sample()
+    assert ObsCodec(space).space == ObsSpace(0, (stored,))
+    assert row_of(space, image).tobytes() == image.transpose(order).tobytes()
+
+
+def test_features_come_before_a_smaller_image_on_the_teams_canvas():
+    space = spaces.Dict(eye=spaces.Box(0, 255, (2, 2), np.uint8), speed=spaces.Box(0, 9, (1,)))
+    team = observations.widest([ObsCodec(space).space, ObsSpace(2, ((1, 3, 3),))])
+    row = row_of(space, {"eye": [[1, 2], [3, 4]], "speed": [1.5]}, team)
+    assert row[:8].view(np.float32).tolist() == [1.5, 0]
+    assert row[8:].tolist() == [1, 2, 0, 3, 4, 0, 0, 0, 0]
+
+
+def test_a_shaped_box_keeps_its_layout():
+    assert ObsCodec(spaces.Box(0, 1, (4, 4, 2), np.uint8)).space == ObsSpace(32, layout=(4, 4, 2))
+
+
+def test_an_unsupported_space_is_refused_by_name():
+    with pytest.raises(ConfigError, match="Text"):
+        ObsCodec(spaces.Dict(goal=spaces.Text(5)))
+
+
+def test_nested_actions_are_rebuilt_and_clipped():
+    space = spaces.Dict(
+        aim=spaces.Box(-1, 1, (2,), np.float64),
+        gear=spaces.Box(-1, 1, (1,), np.int32),
+        more=spaces.Tuple([spaces.Discrete(3, start=5), spaces.MultiBinary(2)]),
+    )
+    team = actions.action_space(space)
+    assert team == ActionSpace((3, 3, 2, 2), (-1, -1), (1, 1))
+    (action,) = actions.ActionCodec(space, team).decode(np.array([[0, 2, 1, 0, 0.5, -7]], "f"))
+    assert space.contains(action)
+    assert (action["aim"].tolist(), action["gear"].tolist()) == ([0.5, -1], [-1])
+    assert (action["more"][0], action["more"][1].tolist()) == (7, [1, 0])
+
+
+def test_unbounded_actions_pass_through():
+    space = spaces.Box(-np.inf, np.inf, (1,))
+    codec = actions.ActionCodec(space, actions.action_space(space))
+    assert codec.decode(np.array([[1e6]], "f"))[0].tolist() == [1e6]
+
+
+@pytest.mark.parametrize("mask", [([1, 0], [0, 1, 1]), np.array([1, 0, 0, 1, 1])])
+def test_a_mask_lands_on_the_agents_own_choices(mask):
+    codec = actions.ActionCodec(spaces.MultiDiscrete([2, 3]), ActionSpace((3, 3, 2)))
+    codec.write_mask(row := np.zeros(8, bool), mask)
+    assert row.tolist() == [1, 0, 0, 0, 1, 1, 1, 0]
+
+
+@pytest.mark.parametrize(
+    ("infos", "expected"),
+    [
+        ([[{}]], [UNRANKED]),
+        ([[{"win": np.True_}]], [0]),
+        ([[{"is_success": 0.0}]], [1]),
+        ([[{}, {"win": True}], [{}]], [0, 1]),
+        ([[{"team_ranking": [2, 0, 1]}], [{}], [{}]], [2, 0, 1]),
+        ([[{"team_ranking": [0, 0]}], [{}]], [1, 1]),
+        ([[{"team_ranking": np.array([-1, -1])}], [{}]], [1, 1]),
+    ],
+)
+def test_ranks(infos, expected):
+    assert ranks(infos) == expected
