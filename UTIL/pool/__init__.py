@@ -8,8 +8,8 @@ from UTIL.pool.crew import Restart
 from UTIL.pool.pool import Pool, call_in_worker
 
 if TYPE_CHECKING:
-    from UTIL.pool.vector_env import FoldedVectorEnv
+    from UTIL.pool.vector.env import FoldedVectorEnv
 
 __all__ = ["FoldedVectorEnv", "Pool", "Restart", "call_in_worker", "usable_cores"]
 
-__getattr__ = lazy_attributes(FoldedVectorEnv="UTIL.pool.vector_env")
+__getattr__ = lazy_attributes(FoldedVectorEnv="UTIL.pool.vector.env")

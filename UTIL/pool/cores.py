@@ -7,14 +7,18 @@ from pathlib import Path
 
 CGROUPS = Path("/sys/fs/cgroup")
 MEMBERSHIP = Path("/proc/self/cgroup")
+CORES_VARIABLE = "TEAMFOLD_CORES"  # a sweep tells each run its share
 
 
 def usable_cores() -> int:
-    """The fewest that the CPU affinity and any cgroup quota allow."""
+    """The fewest that the CPU affinity, any cgroup quota and TEAMFOLD_CORES allow."""
     if hasattr(os, "sched_getaffinity"):
         cores = len(os.sched_getaffinity(0))
     else:
         cores = os.cpu_count() or 1
+    share = os.environ.get(CORES_VARIABLE, "")
+    if share.isdecimal() and int(share):
+        cores = min(cores, int(share))
     return min([cores, *(math.ceil(quota) for quota in _quotas())])
 
 

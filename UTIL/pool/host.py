@@ -76,15 +76,12 @@ class FoldHost:
         return _pickled(self._fold.step())
 
     def _seed_globals(self) -> None:
+        """Envs that draw from `random` or `np.random` get streams unlike other workers'."""
         if self._foreign:
-            seed_globals(self._env_ids.start, int(self._arrays.seed[0]))
-
-
-def seed_globals(first_env: int, seed: int) -> None:
-    """Envs that draw from `random` or `np.random` get streams unlike other workers'."""
-    words = np.random.SeedSequence([first_env, seed]).generate_state(8)
-    np.random.seed(words[:4])
-    random.seed(words[4:].tobytes())
+            sequence = np.random.SeedSequence([self._env_ids.start, int(self._arrays.seed[0])])
+            words = sequence.generate_state(8)
+            np.random.seed(words[:4])
+            random.seed(words[4:].tobytes())
 
 
 def _pickled(infos: Infos | None) -> bytes | None:

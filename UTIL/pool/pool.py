@@ -82,11 +82,13 @@ class Pool:
         self.arrays.seed[:] = seeds
         self.arrays.active[:] = True
         clear_outcomes(self.arrays)
-        self.infos = self._guarded("in reset", self._folds.reset) or {}
+        infos = self._guarded("in reset", self._folds.reset)
+        self.infos = infos or {}
 
     def step(self) -> None:
         """Step the `active` envs with the actions in `arrays`."""
-        self.infos = self._guarded("in step", self._folds.step) or {}
+        infos = self._guarded("in step", self._folds.step)
+        self.infos = infos or {}
 
     def get_state(self) -> dict[str, Array] | None:
         """A copy of all that the envs go on from, or None where that cannot be had."""

@@ -15,7 +15,7 @@ from UTIL.pool.failure import WorkerFailure
 
 # Schedulers send these to every process of a job. The parent needs its workers in order to save.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
-DUMP_SIGNAL = signal.SIGURG  # asks for a traceback; harmless while it has no handler
+DUMP_SIGNAL = signal.SIGVTALRM  # write a traceback, then end; no core file, and no other use
 QUIT = b"quit"
 
 
@@ -26,7 +26,7 @@ def main() -> None:
         os.set_inheritable(fd, False)
     _outlast_stop_signals()
     faulthandler.enable(dump)
-    faulthandler.register(DUMP_SIGNAL, dump)
+    faulthandler.register(DUMP_SIGNAL, dump, chain=True)
     if not hasattr(fcntl, "F_SETSIG"):
         threading.Thread(target=_end_with_parent, args=(lifeline,), daemon=True).start()
     try:

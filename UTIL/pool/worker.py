@@ -69,10 +69,16 @@ class Worker:
             ) from error
         self._requests, self._replies, _, self._dump = fds
         self.pid = self._process.pid
-        self.kill = weakref.finalize(self, _release, self._process, fds, os.getpid())
+        self._parent = os.getpid()
+        self._release = weakref.finalize(self, _release, self._process, fds, self._parent)
         self._poller = select.poll()
         self._poller.register(self._replies, select.POLLIN)
         self._write(start)
+
+    @property
+    def owned(self) -> bool:
+        """It has not been given up, and this process is its parent, not a fork of that."""
+        return self._release.alive and self._parent == os.getpid()
 
     def wait_until_built(self) -> None:
         self.receive(max(self.timeout_s, IMPORT_TIMEOUT_S))
@@ -138,13 +144,9 @@ class Worker:
 
     def _ask_for_traceback(self) -> str:
         self._process.send_signal(DUMP_SIGNAL)
-        dump = ""
-        for _ in range(20):
-            time.sleep(0.05)
-            previous, dump = dump, self._dumped()
-            if dump and dump == previous:
-                break
-        return dump
+        with contextlib.suppress(subprocess.TimeoutExpired):
+            self._process.wait(CLOSE_TIMEOUT_S)
+        return self._dumped()
 
     def _dumped(self) -> str:
         return os.pread(self._dump, 1 << 16, 0).decode(errors="replace")
@@ -157,19 +159,20 @@ class Worker:
         return self.give_up(WorkerFailure.ended(status, self._dumped()))
 
     def give_up(self, failure: WorkerFailure) -> WorkerFailure:
+        """Kill the process. From now on every wait raises `failure`."""
         self._fatal = failure
-        self.kill()
+        self._release()
         return failure
 
 
-def close_all(workers: Iterable[Worker]) -> None:
+def close_all(workers: Iterable[Worker], timeout_s: float = CLOSE_TIMEOUT_S) -> None:
     """Idle workers get a moment to `close()` their objects and exit. The others are killed."""
-    workers = [worker for worker in workers if worker.kill.alive]
+    workers = [worker for worker in workers if worker.owned]
     idle = [worker for worker in workers if not worker.pending]
     try:
         for worker in idle:
             worker._write(QUIT)
-        deadline = time.monotonic() + CLOSE_TIMEOUT_S
+        deadline = time.monotonic() + timeout_s
         for worker in idle:
             worker.ready(deadline - time.monotonic())
     finally:

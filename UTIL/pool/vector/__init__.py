@@ -1,0 +1,1 @@
+"""FoldedVectorEnv: the pool's workers behind Gymnasium's vector interface."""

@@ -1,0 +1,58 @@
+"""The shared arrays of a FoldedVectorEnv. The first axis is always the env."""
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from gymnasium import Space, spaces
+from gymnasium.vector.utils import create_empty_array
+
+from UTIL.arrays import Allocator
+from UTIL.spaces import Array
+
+ARRAY_SPACES = (spaces.Box, spaces.Discrete, spaces.MultiDiscrete, spaces.MultiBinary)
+ACTION_TYPES = "?bBhHiIlLqQefd"  # dtype.char of the numbers that fit in 8 bytes
+
+
+@dataclass(frozen=True)
+class Buffers:
+    obs: Any  # arrays, nested as the space is; None where observations travel by pipe
+    action_bytes: Array
+    action_type: Array  # uint8 [1]; the caller's dtype, since a cast would change the results
+    reward: Array
+    terminated: Array
+    truncated: Array
+
+    @classmethod
+    def allocate(
+        cls, obs_space: Space[Any] | None, action_space: Space[Any], n_envs: int, zeros: Allocator
+    ) -> "Buffers":
+        return cls(
+            obs=None if obs_space is None else create_empty_array(obs_space, n_envs, zeros),
+            action_bytes=zeros((8 * n_envs * math.prod(action_space.shape or ()),), np.uint8),
+            action_type=zeros((1,), np.uint8),
+            reward=zeros((n_envs,), np.float64),
+            terminated=zeros((n_envs,), np.bool_),
+            truncated=zeros((n_envs,), np.bool_),
+        )
+
+    def actions(self, shape: tuple[int, ...]) -> Array:
+        return np.ndarray(shape, chr(self.action_type[0]), self.action_bytes)
+
+
+def has_fixed_size(space: Space[Any]) -> bool:
+    if isinstance(space, spaces.Dict):
+        return all(map(has_fixed_size, space.values()))
+    if isinstance(space, spaces.Tuple):
+        return all(map(has_fixed_size, space))
+    return isinstance(space, ARRAY_SPACES)
+
+
+def cut(nested: Any, rows: slice) -> Any:
+    """The same memory, for some envs only."""
+    if isinstance(nested, dict):
+        return {key: cut(part, rows) for key, part in nested.items()}
+    if isinstance(nested, tuple):
+        return tuple(cut(part, rows) for part in nested)
+    return nested[rows]
