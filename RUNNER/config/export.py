@@ -17,6 +17,16 @@ def as_dict(config: RunConfig) -> dict[str, dict[str, Any]]:
     return {name: values(cfg) for name, cfg, _ in sections(config)}
 
 
+def as_given(config: RunConfig) -> dict[str, dict[str, Any]]:
+    """One config in place of all the files and overrides: what they set, without secrets."""
+    given_values = {}
+    for name, cfg, given in sections(config):
+        settings = declared(cfg)
+        keys = (key for key in values(cfg) if key in given or _is_not_default(settings[key], cfg))
+        given_values[name] = {key: _written(settings[key], cfg) for key in keys}
+    return given_values
+
+
 def as_jsonc(config: RunConfig) -> str:
     """The text of experiment.jsonc."""
     lines = ["{"]
@@ -39,11 +49,19 @@ def sections(config: RunConfig) -> Iterator[tuple[str, Any, frozenset[str]]]:
 
 
 def _line(setting: Setting, cfg: Any, given: bool) -> str:
-    value = getattr(cfg, setting.name)
-    plain = OFF if value is None and setting.default is not None else as_json(value)
-    line = f"{json.dumps(setting.name)}: {json.dumps(plain, ensure_ascii=False)},"
+    line = f"{json.dumps(setting.name)}: {json.dumps(_written(setting, cfg), ensure_ascii=False)},"
     remark = None if given else _why_left_out(setting, cfg)
     return f"// {line}  ({remark})" if remark else line
+
+
+def _written(setting: Setting, cfg: Any) -> Any:
+    value = getattr(cfg, setting.name)
+    return OFF if value is None and setting.default is not None else as_json(value)
+
+
+def _is_not_default(setting: Setting, cfg: Any) -> bool:
+    differs = as_json(getattr(cfg, setting.name)) != as_json(setting.default)
+    return differs and not _why_left_out(setting, cfg)
 
 
 def _why_left_out(setting: Setting, cfg: Any) -> str | None:

@@ -12,7 +12,7 @@ from UTIL.errors import ConfigError
 from UTIL.run_folder import EXPERIMENT
 
 Source = str | Path | Mapping[str, Any]
-Overrides = Mapping[str, Any] | Sequence[str]
+Overrides = Mapping[str, Any] | Sequence[str | Mapping[str, Any]]
 
 SHORT_NAME = re.compile(r"global|mission|upload|team(0|[1-9][0-9]{0,5})")
 
@@ -101,16 +101,20 @@ def _names_section(name: str) -> bool:
 
 
 def _from_overrides(overrides: Overrides) -> Iterator[Section]:
-    if isinstance(overrides, Mapping):
-        for key, value in overrides.items():
-            yield _override(key, value, place_of(overrides, key, f"override {key}"))
-        return
-    for override in [overrides] if isinstance(overrides, str) else overrides:
-        key, equals, text = override.partition("=")
-        name = re.split(r"[^\w./>-]", key.strip())[0]  # what follows may be a password
-        if not equals or not name or name != key.strip():
-            raise ConfigError(f"--set {name}: write it as key=value or section.key=value")
-        yield _override(name, read_typed(text), f"--set {name}", text)
+    for override in [overrides] if isinstance(overrides, Mapping | str) else overrides:
+        if isinstance(override, str):
+            yield _typed_override(override)
+        else:
+            for key, value in override.items():
+                yield _override(key, value, place_of(override, key, f"override {key}"))
+
+
+def _typed_override(override: str) -> Section:
+    key, equals, text = override.partition("=")
+    name = re.split(r"[^\w./>-]", key.strip())[0]  # what follows may be a password
+    if not equals or not name or name != key.strip():
+        raise ConfigError(f"--set {name}: write it as key=value or section.key=value")
+    return _override(name, read_typed(text), f"--set {name}", text)
 
 
 def _override(path: str, value: Any, place: str, typed: str | None = None) -> Section:

@@ -1,0 +1,26 @@
+"""`list [NAME...]`"""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "names",
+        nargs="*",
+        metavar="NAME",
+        help="explain the settings of global, upload, sweep, a mission or an algorithm",
+    )
+    parser.add_argument("--markdown", action="store_true", help="print the reference page")
+
+
+def main(args: argparse.Namespace) -> int:
+    from RUNNER.config import catalogue, reference
+
+    named = [catalogue.find_topic(name) for name in args.names]
+    if args.markdown:
+        print(reference.markdown(named or catalogue.topics()))
+    elif named:
+        print("\n\n".join(map(reference.details, named)))
+    else:
+        print(reference.overview(catalogue.topics()))
+    return 0

@@ -1,0 +1,47 @@
+"""`sweep FILE`"""
+
+import argparse
+import json
+import sys
+from contextlib import redirect_stdout
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("file", type=Path, metavar="FILE", help="the sweep file")
+    parser.add_argument("--dry-run", action="store_true", help="check and list the runs; run none")
+    parser.add_argument(
+        "--set",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="KEY=VALUE",
+        help="a setting of the sweep, or else an override for every run",
+    )
+    parser.add_argument("--json", action="store_true", help="print the table as one JSON object")
+
+
+def main(args: argparse.Namespace) -> int:
+    from RUNNER.config.merging import locating
+    from RUNNER.sweep.driver import carry_out
+    from RUNNER.sweep.entry import Entry
+    from RUNNER.sweep.plan import plan
+    from RUNNER.sweep.settings import read_sweep
+    from RUNNER.sweep.table import LiveTable
+
+    sweep = read_sweep(args.file, args.set)
+    with redirect_stdout(sys.stderr):  # plug-ins may print as they are imported
+        planned = plan(sweep)
+    entries = [Entry.as_found(job) for job in planned.jobs]
+    table = LiveTable(entries, sys.stderr if args.json else sys.stdout)
+    for remark in planned.remarks:
+        table.say(remark)
+    if args.dry_run:
+        table.finish()
+        status = 0
+    else:
+        with locating(sweep.places):
+            status = carry_out(sweep.cfg, entries, table)
+    if args.json:
+        print(json.dumps({"name": sweep.cfg.name, "runs": [entry.as_json() for entry in entries]}))
+    return status
