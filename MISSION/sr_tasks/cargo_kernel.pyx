@@ -1,10 +1,10 @@
 """The rules of cargo."""
 
 from libc.math cimport INFINITY, M_PI, cos, sin, sqrt
-from libc.stdint cimport int32_t
+from libc.stdint cimport int32_t, uint64_t
 from libc.string cimport memset
 
-from MISSION.compiled.geometry cimport Bearing, bearing, within
+from MISSION.compiled.geometry cimport Bearing, bearing, shortlist_key, within
 from MISSION.compiled.kernel cimport LOST, WON, Env, Kernel, Team, choice, pay_all, uniform
 
 from MISSION.sr_tasks import cargo as rules
@@ -86,7 +86,8 @@ cdef class CargoKernel(Kernel):
     cdef Cargo* cargos
     cdef Pull* pulls
     cdef OwnView* own_views
-    cdef CargoView* seen
+    cdef int* open
+    cdef uint64_t* keys
     cdef int* spots
     cdef double* shares
 
@@ -99,7 +100,8 @@ cdef class CargoKernel(Kernel):
         self.cargos = <Cargo*>self.table("cargos", self.n_cargo, CARGO, sizeof(Cargo))
         self.pulls = <Pull*>self.scratch(self.n_cargo * sizeof(Pull))
         self.own_views = <OwnView*>self.scratch(self.n_cargo * sizeof(OwnView))
-        self.seen = <CargoView*>self.scratch(self.n_cargo * sizeof(CargoView))
+        self.open = <int*>self.scratch(self.n_cargo * sizeof(int))
+        self.keys = <uint64_t*>self.scratch(self.n_cargo * sizeof(uint64_t))
         self.spots = <int*>self.scratch(2 * self.n_cargo * sizeof(int))
         self.shares = <double*>self.scratch(self.n_cargo * sizeof(double))
 
@@ -223,7 +225,7 @@ cdef class CargoKernel(Kernel):
         cdef Team* team = env.teams
         cdef OwnView* own
         cdef Cargo* cargo
-        cdef int w, c
+        cdef int w, c, n_open = 0
         for c in range(self.n_cargo):
             cargo = &cargos[c]
             state[c] = CargoState(
@@ -232,33 +234,34 @@ cdef class CargoKernel(Kernel):
             self.own_views[c] = OwnView(
                 is_open(cargo), is_carried(cargo), cargo.delivered, state[c].to_drop
             )
+            if is_open(cargo):
+                self.open[n_open] = c
+                n_open += 1
         memset(team.obs, 0, sizeof(float) * self.n_worker * team.obs_width)
         for w in range(self.n_worker):
             own = <OwnView*>(team.obs + w * team.obs_width)
             if workers[w].cargo == FREE:
-                self.see_open_cargos(&workers[w], cargos, state, <CargoView*>(own + 1))
+                self.see_open_cargos(&workers[w], state, n_open, <CargoView*>(own + 1))
             else:
                 own[0] = self.own_views[workers[w].cargo]
 
     cdef void see_open_cargos(
-        self, Worker* worker, Cargo* cargos, CargoState* state, CargoView* slots
+        self, Worker* worker, CargoState* state, int n_open, CargoView* slots
     ) noexcept nogil:
         """Nearest first. Counting the nearer ones sorts a few cargos with no branch."""
-        cdef CargoView* seen = self.seen
-        cdef int c, other, place, count = 0
-        for c in range(self.n_cargo):
-            if is_open(&cargos[c]):
-                seen[count] = CargoView(
-                    1, bearing(cargos[c].x - worker.x, cargos[c].y - worker.y), state[c].missing
-                )
-                count += 1
-        for c in range(count):
-            place = 0
-            for other in range(c):
-                place += seen[other].bearing.distance <= seen[c].bearing.distance
-            for other in range(c + 1, count):
-                place += seen[other].bearing.distance < seen[c].bearing.distance
-            slots[place] = seen[c]
+        cdef CargoState* cargo
+        cdef float x, y
+        cdef int c, other, place
+        for c in range(n_open):
+            x, y = state[self.open[c]].x - worker.x, state[self.open[c]].y - worker.y
+            self.keys[c] = shortlist_key(x * x + y * y, c)
+        for c in range(n_open):
+            cargo, place = &state[self.open[c]], 0
+            for other in range(n_open):
+                place += self.keys[other] < self.keys[c]
+            slots[place] = CargoView(
+                1, bearing(cargo.x - worker.x, cargo.y - worker.y), cargo.missing
+            )
 
     cdef float missing(self, Cargo* cargo) noexcept nogil:
         return (cargo.weight - cargo.carriers) * <float>self.n_cargo / self.total_weight
