@@ -139,7 +139,7 @@ class Run:
 
     @property
     def settings(self) -> dict[str, dict[str, Any]]:
-        """By section: `global`, `mission`, `team0`, ... Not `upload`, which nobody should publish."""
+        """By section: `global`, `mission`, `team0`, ... Pages get shared, so not `upload`."""
         sections = self.info.get("settings") or {}
         return {name: values for name, values in sections.items() if name != "upload"}
 

@@ -13,7 +13,7 @@ from RUNNER.pages.charts import Chart, run_charts
 from RUNNER.records import Run
 from RUNNER.watcher import Watcher
 from UTIL.files import PARTIAL_SUFFIX
-from UTIL.pool.worker import Worker
+from UTIL.pool.worker import Worker, close_all
 
 PICTURE = "progress.png"
 MAX_CHARTS = 4
@@ -52,7 +52,7 @@ class FreshPicture(Picture):
         self._painter = Worker(partial(_keep_fresh, folder.absolute(), window))
 
     def close(self) -> None:
-        self._painter.kill()
+        close_all([self._painter])
         for half_written in self._folder.glob(f".{PICTURE}.*{PARTIAL_SUFFIX}"):
             half_written.unlink()
         super().close()

@@ -12,7 +12,8 @@ from UTIL.spaces import Array
 FOV_DEGREES = 32.0  # from top to bottom
 ASPECT = 1.5
 _HALF_VIEW = math.tan(math.radians(FOV_DEGREES / 2)) * np.array([ASPECT, 1.0])
-_MARGIN = 0.95
+_MARGIN = 0.86
+_LEAST_GROUND = 0.62  # in view even if all happens in the middle
 _UPRIGHT_DEPTH = 0.2  # action in a slab this thin, and higher than that, is seen from the side
 
 
@@ -38,13 +39,13 @@ class Camera:
 
 
 def camera_for(scenes: Sequence[Scene]) -> Camera:
-    """From the south and above, just far enough away to see everything."""
+    """From the south and above, just far enough away to see all the action."""
     spots = np.concatenate([_visible_spots(scene) for scene in scenes])
     top = float(spots[:, 2].max(initial=0))
     if top > _UPRIGHT_DEPTH > np.abs(spots[:, 1]).max(initial=0):
-        corners = [[x, 0, z] for x in (-1.05, 1.05) for z in (-0.15, max(top + 0.1, 1))]
+        corners = [[x, 0, z] for x in (-1, 1) for z in (-0.1, max(top, 0.9))]
         return _fitted(np.array(corners), elevation=12)
-    ground = [[x, y, 0] for x in (-1, 1) for y in (-1, 1)]
+    ground = [[x * _LEAST_GROUND, y * _LEAST_GROUND, 0] for x in (-1, 1) for y in (-1, 1)]
     return _fitted(np.vstack([ground, spots.clip(-1.5, 1.5)]), elevation=44)
 
 

@@ -29,6 +29,13 @@ class Frame:
     status: str
     outcome: str | None = None  # on an episode's last frame
 
+    @property
+    def caption(self) -> str:
+        """The picture under an outcome is one step old, so its caption would be wrong."""
+        if self.outcome or isinstance(self.picture, bytes):
+            return ""
+        return self.picture.get("caption", "")
+
 
 def picture_of(rendered: Scene | Array) -> Picture:
     """What `Pool.render` gave, in a form that is small enough to keep."""
@@ -68,7 +75,9 @@ def natural_fps(frames: Sequence[Frame]) -> int:
 def for_page(frames: Sequence[Frame], fps: float | None = None) -> dict[str, Any]:
     shown, terrain = [], None
     for frame in frames:
-        entry: dict[str, Any] = {"status": frame.status, "outcome": frame.outcome}
+        entry: dict[str, Any] = {
+            key: getattr(frame, key) for key in ("status", "outcome", "caption")
+        }
         if isinstance(frame.picture, bytes):
             kind = "png" if frame.picture.startswith(_PNG_MARK) else "jpeg"
             entry["image"] = f"data:image/{kind};base64,{base64.b64encode(frame.picture).decode()}"

@@ -45,20 +45,20 @@ class Studio:
             image.paste(picture.resize(self._picture_size, method))
         else:
             image.paste(self._painter.paint(frame.picture))
-            self._annotate(pen, frame.picture)
+            self._annotate(pen, frame.picture, frame.caption)
         pen.text((em, foot + em), frame.status, MUTED, self._font, "lm")
         if frame.outcome:
-            font, centre = ImageFont.load_default(1.4 * em), (width / 2, 0.2 * foot)
+            font, centre = ImageFont.load_default(1.4 * em), (width / 2, 2.6 * em)
             left, top, right, bottom = pen.textbbox(centre, frame.outcome, font, "mm")
             box = (left - em, top - 0.7 * em, right + em, bottom + 0.7 * em)
             pen.rounded_rectangle(box, em / 2, "white", MUTED)
             pen.text(centre, frame.outcome, INK, font, "mm")
         return image
 
-    def _annotate(self, pen: ImageDraw.ImageDraw, scene: Scene) -> None:
+    def _annotate(self, pen: ImageDraw.ImageDraw, scene: Scene, caption: str) -> None:
         em = self._em
         corner = (self._picture_size[0] - em, 1.3 * em)
-        pen.text(corner, scene.get("caption", ""), INK, self._font, "rm")
+        pen.text(corner, caption, INK, self._font, "rm")
         legend = {shapes["name"]: colour_of(shapes) for shapes in scene["shapes"] if shapes["name"]}
         for line, (name, colour) in enumerate(legend.items(), 1):
             y = 1.3 * em * line
@@ -87,7 +87,7 @@ def write_gif(path: Path, frames: Sequence[Frame], fps: float, width: int) -> No
     sheet = Image.new("RGB", (samples[0].width, samples[0].height * len(samples)))
     for index, sample in enumerate(samples):
         sheet.paste(sample, (0, index * sample.height))
-    palette = sheet.quantize(255, Image.Quantize.MAXCOVERAGE)
+    palette = sheet.quantize(255, Image.Quantize.FASTOCTREE)
     images = (studio.shoot(f).quantize(palette=palette, dither=Image.Dither.NONE) for f in frames)
     times = [1000 * (OUTCOME_SECONDS if f.outcome else 1 / min(fps, MAX_GIF_FPS)) for f in frames]
     with replacing(path) as file:

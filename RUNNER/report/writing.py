@@ -68,7 +68,7 @@ def warnings(sections: list[Section]) -> Iterator[str]:
             yield f"{name}: {left_out} of {len(group.runs)} runs are not finished, and not counted."
         seeds = Counter(run.seed for run in group.finished)
         if repeated := [str(seed) for seed, count in seeds.items() if count > 1]:
-            yield f"{name}: seed {', '.join(repeated)} is repeated, so the intervals are too narrow."
+            yield f"{name}: seed {', '.join(repeated)} is repeated, so intervals are too narrow."
 
 
 def _standings(groups: list[Group]) -> list[Standing]:

@@ -79,11 +79,11 @@ class Player {
     this.#position = position;
     this.#hold = 0;
     const index = Math.floor(position);
-    const { scene, image, status, outcome } = this.clip.frames[index];
+    const { scene, image, status, outcome, caption } = this.clip.frames[index];
     this.part("input").value = index;
     this.part("output").textContent = status;
     this.part(".outcome").textContent = outcome ?? "";
-    this.part(".caption").textContent = this.problem ?? scene?.caption ?? "";
+    this.part(".caption").textContent = this.problem ?? caption;
     this.part("img").hidden = !image;
     if (image) this.part("img").src = image;
     if (!scene) return;
