@@ -22,6 +22,7 @@ ROUNDS = 7
 WINDOW_S = 0.4
 
 Samples = Sequence[float]  # one a round
+Job = tuple[Callable[[], object], float]  # a step, and the work that it does
 
 
 @dataclass(frozen=True)

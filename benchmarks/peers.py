@@ -2,7 +2,8 @@
 
 from benchmarks.harness import Peer
 
-ENVPOOL = Peer("envpool", ("envpool==1.2.7",))
+BENCHMARL = Peer("benchmarl", ("benchmarl==1.5.2", "torchvision==0.28.0", "vmas==1.5.2"))
+ENVPOOL = Peer("envpool", ("envpool==1.2.5",))
 GYMNAX = Peer("gymnax", ("gymnax==1.1.0", "jax==0.10.2"))
 JAXMARL = Peer("jaxmarl", ("jaxmarl==0.2.0",))
 SB3 = Peer("sb3", ("stable-baselines3==2.9.2",))

@@ -31,7 +31,7 @@ def main(args: argparse.Namespace) -> int:
     from RUNNER.ranks import own_rank
 
     flags = ["test_only=true"] * args.test_only + ["resume_mod=true"] * args.resume
-    with _stdout_to_stderr() if args.json or args.check else nullcontext():
+    with stdout_to_stderr() if args.json or args.check else nullcontext():
         config = resolve(args.cfg, [*args.set, *flags])
         if args.check:
             for remark in config.remarks:
@@ -51,7 +51,7 @@ def main(args: argparse.Namespace) -> int:
 
 
 @contextmanager
-def _stdout_to_stderr() -> Iterator[None]:
+def stdout_to_stderr() -> Iterator[None]:
     """By descriptor as well, for what a plug-in's compiled code prints."""
     sys.stdout.flush()
     kept = os.dup(1)

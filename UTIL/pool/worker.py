@@ -4,7 +4,6 @@ It is a fresh interpreter: no fork of a process that holds torch, and no import 
 """
 
 import contextlib
-import fcntl
 import os
 import pickle
 import select
@@ -20,6 +19,7 @@ from typing import Any
 import cloudpickle
 
 from UTIL.errors import Interrupted, RunError
+from UTIL.lifeline import signal_on_hangup
 from UTIL.pool import wire
 from UTIL.pool.failure import WorkerFailure
 from UTIL.pool.serve import DUMP_SIGNAL, QUIT, STOP_SIGNALS
@@ -206,22 +206,10 @@ def _spawn(
             env={**os.environ, **environ},
             process_group=0,
         )
-        _kill_group_on_hangup(theirs[2], process.pid)
+        signal_on_hangup(theirs[2], -process.pid, signal.SIGKILL)  # the env's subprocesses too
         _lifelines.add(ours[2])
         on_error.pop_all()
     return process, [*ours, dump]
-
-
-def _kill_group_on_hangup(lifeline: int, group: int) -> None:
-    """Have the kernel kill a process group when the pipe's writing end closes.
-
-    That needs no running Python in the worker, reaches the env's own subprocesses and, unlike
-    PR_SET_PDEATHSIG, does not fire when the thread that started the worker ends.
-    """
-    if hasattr(fcntl, "F_SETSIG"):
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -group)
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
 
 
 def _release(process: "subprocess.Popen[bytes]", fds: list[int], parent: int) -> None:

@@ -1,7 +1,9 @@
 """The shared arrays of a FoldedVectorEnv. The first axis is always the env."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -49,10 +51,10 @@ def has_fixed_size(space: Space[Any]) -> bool:
     return isinstance(space, ARRAY_SPACES)
 
 
-def cut(nested: Any, rows: slice) -> Any:
-    """The same memory, for some envs only."""
-    if isinstance(nested, dict):
-        return {key: cut(part, rows) for key, part in nested.items()}
-    if isinstance(nested, tuple):
-        return tuple(cut(part, rows) for part in nested)
-    return nested[rows]
+def writer(batch: Any, env: int) -> Callable[[Any], object]:
+    """A function that copies an observation into an env's row of a nested batch."""
+    if isinstance(batch, np.ndarray):
+        return partial(np.copyto, batch[env, ...])
+    parts = batch.items() if isinstance(batch, dict) else enumerate(batch)
+    writers = [(key, writer(part, env)) for key, part in parts]
+    return lambda obs: [write(obs[key]) for key, write in writers]

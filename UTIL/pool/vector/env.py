@@ -185,7 +185,7 @@ class FoldedVectorEnv(VectorEnv[Any, Any, Any]):
         allocate = partial(Buffers.allocate, obs if with_obs else None, action, self.num_envs)
         self._buffers = block.carve(allocate)
         self._action_shape = self.action_space.shape if isinstance(action, ARRAY_SPACES) else None
-        self._hosts.ask("share", block, allocate, obs, self._action_shape)
+        self._hosts.ask("share", block, allocate, self._action_shape)
 
     def _fits_buffer(self, actions: Any) -> bool:
         return (

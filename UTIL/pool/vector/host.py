@@ -12,11 +12,10 @@ import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
-from gymnasium.vector.utils import concatenate
 
 from UTIL.arrays import Allocator
 from UTIL.pool.shared import SharedBlock
-from UTIL.pool.vector.buffers import Buffers, cut
+from UTIL.pool.vector.buffers import Buffers, writer
 from UTIL.pool.vector.infos import Columns, Entries, pack
 from UTIL.spaces import Array
 
@@ -46,11 +45,11 @@ class EnvHost:
         self._idle = np.zeros(len(env_fns), np.bool_).data  # clears the mark of an env that raised
         self._same_step = autoreset_mode == AutoresetMode.SAME_STEP
         self._envs = [env_fn() for _, env_fn in self._each(env_fns)]
-        self._obs: list[Any] = [None] * len(env_fns)
+        self._writers: list[Callable[[Any], object]] = []  # of each env's observation
+        self._piped_obs: list[Any] = []
         # Private, and copied out once a step: neighbouring folds' rows share cache lines.
         self._reward = np.zeros(len(env_fns))
-        self._terminated = np.zeros(len(env_fns), np.bool_)
-        self._truncated = np.zeros(len(env_fns), np.bool_)
+        self._ended: dict[int, tuple[bool, bool]] = {}  # by row: terminated, truncated
 
     def describe(self) -> list[tuple[Any, ...]]:
         return [
@@ -61,42 +60,52 @@ class EnvHost:
         self,
         block: SharedBlock,
         allocate: Callable[[Allocator], Buffers],
-        obs_space: gymnasium.Space[Any],
         action_shape: tuple[int, ...],
     ) -> None:
         self._buffers = buffers = block.carve(allocate)
-        self._obs_space = obs_space
-        self._shared_obs = None if buffers.obs is None else cut(buffers.obs, self._rows)
         self._action_shape = action_shape
+        self._outcome = [
+            a[self._rows] for a in (buffers.reward, buffers.terminated, buffers.truncated)
+        ]
+        if buffers.obs is None:
+            self._piped_obs = [None] * len(self._ids)
+            self._writers = [partial(self._piped_obs.__setitem__, r) for r in range(len(self._ids))]
+        else:
+            self._writers = [writer(buffers.obs, env) for env in self._ids]
 
     def reset(self, seeds: Sequence[int | None], mask: Sequence[bool], options: Any) -> Reply:
         entries = []
         for row, env in self._each(self._envs):
             if mask[row]:
-                self._obs[row], info = env.reset(seed=seeds[row], options=options)
-                self._terminated[row] = self._truncated[row] = False
+                obs, info = env.reset(seed=seeds[row], options=options)
+                self._writers[row](obs)
+                self._ended.pop(row, None)
                 entries.append((self._ids[row], info))
         return self._publish(entries)
 
     def step(self, actions: Sequence[Any] | Array | None = None) -> Reply:
         if actions is None:  # a copy, since an env may keep its action
             actions = self._buffers.actions(self._action_shape)[self._rows].copy()
-        obs, reward, busy = self._obs, self._reward, self._busy
-        terminated, truncated, same_step = self._terminated, self._truncated, self._same_step
-        ended = (terminated | truncated).tolist()
+        writers, reward, busy = self._writers, self._reward, self._busy
+        due = () if self._same_step else self._ended
+        self._ended = {}
         busy[:] = self._idle
         entries: Entries = []
-        for row, (env, action) in enumerate(zip(self._envs, actions, strict=True)):
+        for row, env in enumerate(self._envs):
             busy[row] = True
-            if ended[row] and not same_step:
-                obs[row], info = env.reset()
-                reward[row] = terminated[row] = truncated[row] = False
+            if row in due:
+                obs, info = env.reset()
+                reward[row] = 0
             else:
-                obs[row], reward[row], terminated[row], truncated[row], info = env.step(action)
-                if same_step and (terminated[row] or truncated[row]):
-                    final = {"final_obs": obs[row], "final_info": info}
-                    entries.append((self._ids[row], deepcopy(final)))  # reset may reuse the arrays
-                    obs[row], info = env.reset()
+                obs, reward[row], terminated, truncated, info = env.step(actions[row])
+                if terminated or truncated:
+                    self._ended[row] = terminated, truncated
+                    if self._same_step:
+                        # Copied, since the reset may reuse its arrays.
+                        final = deepcopy({"final_obs": obs, "final_info": info})
+                        entries.append((self._ids[row], final))
+                        obs, info = env.reset()
+            writers[row](obs)  # at once, while it is still in the cache
             if info:
                 entries.append((self._ids[row], info))
             busy[row] = False
@@ -126,14 +135,13 @@ class EnvHost:
             self._busy[row] = False
 
     def _publish(self, entries: Entries) -> Reply:
-        buffers, rows = self._buffers, self._rows
-        buffers.reward[rows] = self._reward
-        buffers.terminated[rows] = self._terminated
-        buffers.truncated[rows] = self._truncated
-        if self._shared_obs is None:
-            return pack(entries, self._ids), self._obs
-        concatenate(self._obs_space, self._obs, self._shared_obs)
-        return (pack(entries, self._ids), []) if entries else None
+        reward, terminated, truncated = self._outcome
+        reward[...] = self._reward
+        terminated.fill(False)
+        truncated.fill(False)
+        for row, flags in self._ended.items():
+            terminated[row], truncated[row] = flags
+        return (pack(entries, self._ids), self._piped_obs) if entries or self._piped_obs else None
 
 
 def registry_copier() -> Callable[[], None]:

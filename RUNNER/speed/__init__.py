@@ -1,0 +1,1 @@
+"""The `speed` command: how fast a mission steps, and with which fold."""
