@@ -18,6 +18,8 @@ ALGORITHMS = {
     "es": "ALGORITHM.es.foundation->ES",
     "hiql": "ALGORITHM.hiql.foundation->HIQL",
     "gcbc": "ALGORITHM.hiql.foundation->GCBC",
+    "frozen": "ALGORITHM.frozen.foundation->Frozen",
+    "selfplay": "ALGORITHM.selfplay.foundation->SelfPlay",
     "random": "ALGORITHM.random.foundation->Random",
     "script": "ALGORITHM.script.foundation->ScriptPlayer",
 }

@@ -1,0 +1,30 @@
+"""A stored policy at play inside another algorithm."""
+
+from dataclasses import replace
+from typing import Any
+
+from UTIL.algorithm import Policies, Policy
+from UTIL.spaces import Array
+from UTIL.view import View
+
+
+class Opponent:
+    """Its saved state is the whole policy, so a checkpoint needs no other file."""
+
+    def __init__(self, policies: Policies, policy: Policy | None = None) -> None:
+        self._policies = policies
+        self.load_state_dict(policy)
+
+    def state_dict(self) -> Policy | None:
+        return self.policy
+
+    def load_state_dict(self, policy: Policy | None) -> None:
+        self.policy = policy
+        self._player = self._policies.player(policy) if policy else None
+
+    def act(self, view: View, **changes: Any) -> Array:
+        """Acts as in a test, so without exploring, on the view with `changes` made."""
+        assert self._player, "an opponent is given its policy before it plays"
+        return self._player.act(
+            replace(view, testing=True, state=None, final_state=None, **changes)
+        )

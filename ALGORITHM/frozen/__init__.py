@@ -1,0 +1,1 @@
+"""Plays a stored policy, and learns nothing."""

@@ -1,0 +1,1 @@
+"""Plays the past selves of another team."""

@@ -1,0 +1,1 @@
+"""Plays policies against each other, and rates them."""
