@@ -11,22 +11,25 @@ STEP = SPEED / RANGE  # soldiers see distances in units of RANGE
 
 
 def assault(view: View) -> Array:
-    """Close in on the nearest enemy, lead the shot, and give ground while reloading."""
+    """Close in on the nearest enemy, keep out of loaded cones, and lead the shot."""
     reach, reload, *_ = own = np.moveaxis(view.obs[..., :OWN_WIDTH], -1, 0)
     slots = view.obs[..., OWN_WIDTH : OWN_WIDTH + NEAREST * ENEMY_WIDTH]
-    slots = slots.reshape(*slots.shape[:2], NEAREST, ENEMY_WIDTH)
-    seen, ahead, left, distance, _, closing, enemy_reach, _ = np.moveaxis(slots, -1, 0)
+    slots = np.moveaxis(slots.reshape(*slots.shape[:2], NEAREST, ENEMY_WIDTH), (3, 2), (0, 1))
+    # Each is [enemy, env, agent], nearest first.
+    seen, ahead, left, distance, facing, closing, enemy_reach, enemy_reload = slots.copy()
 
-    distance_soon = distance - closing * STEP
-    would_hit = (ahead >= np.cos(HALF_CONE)) & (distance_soon < reach[..., None])
-    exposed = distance_soon < enemy_reach + STEP
-    to_nearest, to_centre = np.arctan2(left[..., 0], ahead[..., 0]), np.arctan2(own[8], own[7])
-    angle = np.where(seen[..., 0] > 0, to_nearest, to_centre)
+    would_hit = (ahead >= np.cos(HALF_CONE)) & (distance - closing * STEP < reach)
+    aimed_at = facing >= np.cos(HALF_CONE)
+    loaded = enemy_reload < 1  # in time to answer a step forward
+    in_danger = aimed_at & loaded & (distance < enemy_reach)
+    would_be = aimed_at & loaded & (distance - ahead * STEP < enemy_reach)
+    angle = np.where(seen[0], np.arctan2(left[0], ahead[0]), np.arctan2(own[8], own[7]))
     by_priority = {
-        Action.FIRE: (reload == 0) & would_hit.any(-1),
+        Action.FIRE: (reload == 0) & would_hit.any(0),
+        Action.BACK: (in_danger & (ahead > 0)).any(0),
         Action.TURN_LEFT: angle > 0.6 * TURN,
         Action.TURN_RIGHT: angle < -0.6 * TURN,
-        Action.BACK: (reload > 0) & exposed[..., 0] & (seen[..., 0] > 0),
+        Action.LEFT: would_be.any(0),  # go round
     }
     actions = np.select(list(by_priority.values()), list(by_priority), Action.FORWARD)
     return actions[..., None].astype(np.int32)

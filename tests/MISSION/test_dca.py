@@ -144,6 +144,12 @@ def test_the_script_routs_random_and_is_even_with_itself():
     assert (rig.arrays.rank == 0).mean(0) == pytest.approx([0.49, 0.49], abs=0.07)
 
 
+def test_the_script_is_no_prey_for_soldiers_who_stand_and_fire():
+    rig = Rig("dca", 100, N_AGENT_EACH_TEAM=[10, 10])
+    rig.play(rig.script, lambda team: FIRE)
+    assert (rig.arrays.rank[:, 0] == 0).mean() > 0.95
+
+
 def test_one_team_is_refused():
     with pytest.raises(SettingError, match="two teams"):
         ScenarioConfig(N_AGENT_EACH_TEAM=[5]).check()
