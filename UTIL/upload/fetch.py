@@ -16,10 +16,9 @@ from UTIL.upload.manifest import (
     Entry,
     Manifest,
     Progress,
-    is_plain_path,
     sha256_of,
 )
-from UTIL.upload.remote import PREVIOUS, RemoteFolder
+from UTIL.upload.remote import RemoteFolder
 from UTIL.upload.settings import UploadConfig
 
 _WINDOW = 8 * BLOCK  # asked for at once, so that the distance to the server matters little
@@ -30,7 +29,8 @@ def download_run(
     cfg: UploadConfig, note: str, results: Path, say: Callable[[str], None], progress: Progress
 ) -> Path:
     """Fetch `remote_dir/note` into `results/note`. What was there is set aside, not replaced."""
-    if not is_plain_path(note.removeprefix(f"{PREVIOUS}/")):
+    note = note.removesuffix("/")
+    if any(part in ("", ".", "..") for part in note.split("/")):
         raise ConfigError(f"{note!r} is no note: it must name a folder within {results}")
     target = results / note
     arrivals = target.with_name(f".{target.name[:64]}.download")
@@ -59,7 +59,7 @@ def _manifest(root: RemoteFolder, note: str) -> Manifest:
     except ValueError as error:
         raise UploadError(f"{folder.at(MANIFEST)} is refused: {error}.") from None
     if manifest is None:
-        notes = sorted(name for name in folder.within("..").listing() if is_plain_path(name))
+        notes = sorted(name for name in folder.within("..").listing() if not name.startswith("."))
         others = f" Beside it are: {', '.join(map(repr, notes[:_NOTES_SHOWN]))}." if notes else ""
         raise UploadError(f"there is no run in {folder.path}.{others}")
     if not manifest.files:

@@ -23,12 +23,12 @@ _STAGED = rf"\..*{re.escape(PARTIAL_SUFFIX)}"
 
 
 def send_run(
-    session: Session,
     run: LocalRun,
     remote_dir: str,
     note: str,
     say: Callable[[str], None],
     progress: Progress,
+    session: Session,
 ) -> list[str]:
     """Bring `remote_dir/note` up to date, and return the names of the files that travelled."""
     root = RemoteFolder(session.sftp, remote_dir)

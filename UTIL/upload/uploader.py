@@ -5,15 +5,20 @@ import shlex
 import sys
 import threading
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from UTIL.errors import Interrupted, UploadError
 from UTIL.signals import never
 from UTIL.upload.local_run import LocalRun
-from UTIL.upload.manifest import Progress, is_plain_path
+from UTIL.upload.manifest import Progress
 from UTIL.upload.settings import PASSWORD_VARIABLE, UploadConfig
 
 HURRIED_TIMEOUT_S = 3.0
+
+
+def _unwatched(done: int, total: int) -> None:
+    """The progress of an upload that has no bar."""
 
 
 class Uploader:
@@ -44,24 +49,29 @@ class Uploader:
         if self._thread.ident:
             self._thread.join()
 
-    def finish(self, stop: Callable[[], bool] = never, progress: Progress | None = None) -> None:
-        """Upload and wait, until `stop()`. Raises `UploadError`.
+    def finish(self, stop: Callable[[], bool] = never) -> None:
+        """The run's last upload, given up once `stop()`. Its `UploadError` says how to try again.
 
         A run that has already been told to stop still uploads, but waits for no dead server.
         """
         self.close()
         if not self._cfg.addr:
             return
-        cfg = copy.copy(self._cfg)
         if stop():
-            cfg.retries, cfg.timeout_s, stop = 0, min(cfg.timeout_s, HURRIED_TIMEOUT_S), never
+            self._cfg = copy.copy(self._cfg)
+            self._cfg.retries, self._cfg.timeout_s = 0, min(self._cfg.timeout_s, HURRIED_TIMEOUT_S)
+            stop = never
         try:
-            count = len(self._upload(cfg, stop, progress))
+            self.send(stop=stop)
         except UploadError as error:
-            raise UploadError(self._failure(str(error))) from None
+            raise UploadError(f"{error}\n{self._how_to_try_again()}") from None
         except Interrupted:
-            raise UploadError(self._failure("it was interrupted.")) from None
-        place = f"{cfg.remote_dir.rstrip('/')}/{self._note} on {cfg.addr}"
+            raise UploadError(f"The upload was interrupted.\n{self._how_to_try_again()}") from None
+
+    def send(self, progress: Progress = _unwatched, stop: Callable[[], bool] = never) -> None:
+        """Upload, wait, and say what travelled."""
+        count = len(self._upload(progress, stop))
+        place = f"{self._cfg.remote_dir.rstrip('/')}/{self._note} on {self._cfg.addr}"
         self._say(f"Uploaded {count} changed file{'s' * (count != 1)} to {place}.")
 
     def _serve_requests(self) -> None:
@@ -71,39 +81,29 @@ class Uploader:
             if self._closed.is_set():
                 return
             try:
-                self._upload(self._cfg, self._closed.is_set, None)
+                self._upload(_unwatched, self._closed.is_set)
                 last_failure = ""
             except Interrupted:
                 return
             except UploadError as error:
                 if str(error) != last_failure:
-                    self._say(
-                        f"Training goes on, but an upload to {self._cfg.addr} failed: {error}"
-                    )
+                    self._say(f"{error}\nTraining goes on.")
                 last_failure = str(error)
 
-    def _upload(
-        self, cfg: UploadConfig, stop: Callable[[], bool], progress: Progress | None
-    ) -> list[str]:
+    def _upload(self, progress: Progress, stop: Callable[[], bool]) -> list[str]:
         from UTIL.upload.connection import with_retries  # paramiko is slow to import
         from UTIL.upload.send import send_run
 
-        if not is_plain_path(self._note):
-            raise UploadError(f"the note {self._note!r} must name a visible folder in remote_dir.")
-        report = progress or (lambda done, total: None)
-        return with_retries(
-            cfg,
-            lambda session: send_run(
-                session, self._run, cfg.remote_dir, self._note, self._say, report
-            ),
-            stop,
-        )
+        work = partial(send_run, self._run, self._cfg.remote_dir, self._note, self._say, progress)
+        try:
+            return with_retries(self._cfg, work, stop)
+        except UploadError as error:
+            raise UploadError(f"Upload to {self._cfg.addr} failed: {error}") from None
 
-    def _failure(self, cause: str) -> str:
+    def _how_to_try_again(self) -> str:
         program = "python main.py" if Path(sys.argv[0]).name == "main.py" else "teamfold"
         password = f", with the password in {PASSWORD_VARIABLE}" if self._cfg.pwd else ""
         return (
-            f"Upload to {self._cfg.addr} failed: {cause}\n"
             f"The run is safe in {self._run.folder}. To try again{password}:\n"
             f"  {program} upload {shlex.quote(str(self._run.folder))}"
         )

@@ -1,0 +1,58 @@
+"""The settings of HIQL and of its baseline, goal-conditioned behaviour cloning."""
+
+from typing import Annotated
+
+from UTIL.errors import ConfigError, SettingError
+from UTIL.goals import ACHIEVED, DESIRED
+from UTIL.lazy import lazy_attributes
+from UTIL.settings import (
+    Count,
+    Fraction,
+    LearnerSettings,
+    Network,
+    NonNegative,
+    Range,
+    Supports,
+    Tunable,
+    Whole,
+)
+from UTIL.spaces import TeamSpec
+
+__getattr__ = lazy_attributes(HIQL="ALGORITHM.hiql.hiql", GCBC="ALGORITHM.hiql.gcbc")
+
+
+class GCBCConfig(LearnerSettings):
+    supports = Supports(images=False, offline=True)
+
+    dataset: Tunable[str | None] = None  # A Minari id or folder, or a D4RL-style HDF5 or npz file.
+    goal_column: Whole = 0  # Where the achieved goal starts in a dataset's rows that lack it.
+    gamma: Tunable[Fraction] = 0.99  # Goals lie about 1 / (1 - gamma) steps ahead; 1: anywhere.
+    batch_size: Tunable[Count] = 256  # Transitions in an update.
+    hidden: Network[list[Count]] = [256, 256]  # Widths of each policy's hidden layers.
+
+    def check_team(self, team: TeamSpec) -> None:
+        widths = dict(team.obs.parts)
+        if not widths.get(DESIRED) or widths.get(ACHIEVED) != widths[DESIRED]:
+            found = f"the parts {', '.join(widths)}" if widths else "one plain array"
+            raise ConfigError(
+                f"hiql and gcbc need a mission with goals: a dict observation with {ACHIEVED} and"
+                f" {DESIRED} of one size. This team observes {found}."
+            )
+
+
+class AlgorithmConfig(GCBCConfig):
+    gamma: Tunable[Fraction] = 0.99  # Discount; the value's goals lie 1 / (1 - gamma) steps ahead.
+    way_steps: Tunable[Count] = 25  # Steps from a state to its subgoal.
+    expectile: Tunable[Annotated[float, Range(0.5, 1)]] = 0.7  # Towards 1: the best, not the mean.
+    low_temperature: Tunable[NonNegative] = 1.0  # How much advantage weighs actions; 0: cloning.
+    high_temperature: Tunable[NonNegative] = 1.0  # How much advantage weighs subgoals.
+    tau: Tunable[Fraction] = 0.005  # Share of the value that its target takes in each update.
+    current_goal_share: Tunable[Fraction] = 0.2  # Of the value's goals: the state itself.
+    random_goal_share: Tunable[Fraction] = 0.3  # Of the value's goals: any state of the dataset.
+    high_random_goal_share: Tunable[Fraction] = 0.3  # Likewise, of the subgoal policy's goals.
+    value_hidden: Network[list[Count]] = [256, 256]  # Widths in the value and in the goal's code.
+    code_width: Network[Count] = 10  # Size of the code in which a subgoal is passed on.
+
+    def check(self) -> None:
+        if self.current_goal_share + self.random_goal_share > 1:
+            raise SettingError("random_goal_share", "and current_goal_share add up to more than 1")

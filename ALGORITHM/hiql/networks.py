@@ -1,0 +1,65 @@
+"""The networks of the goal-conditioned learners. States and goals come in standardised."""
+
+import math
+from collections.abc import Sequence
+from itertools import pairwise
+
+import torch
+from torch import Tensor, nn
+
+from ALGORITHM.common.distributions import ActionDistribution
+from ALGORITHM.common.networks import mlp
+from UTIL.spaces import ActionSpace
+
+LEAST_LOG_STD = -5.0
+
+
+class Actor(nn.Module):
+    """A distribution over `space` for a state and a goal. Its spread depends on neither."""
+
+    def __init__(self, inputs: int, hidden: Sequence[int], space: ActionSpace) -> None:
+        super().__init__()
+        self.space = space
+        self.layers = mlp(inputs, hidden, sum(space.choices) + len(space.low))
+        self.log_std = nn.Parameter(torch.zeros(len(space.low)))
+
+    def forward(
+        self, state: Tensor, goal: Tensor, mask: Tensor | None = None
+    ) -> ActionDistribution:
+        outputs = self.layers(torch.cat([state, goal], -1))
+        log_std = self.log_std.clamp(min=LEAST_LOG_STD)
+        return ActionDistribution(self.space, outputs, log_std, mask)
+
+
+class Value(nn.Module):
+    """Two estimates of V(state, code(state, goal)). The policies speak of goals in that code."""
+
+    def __init__(
+        self, state_width: int, goal_width: int, hidden: Sequence[int], code_width: int
+    ) -> None:
+        super().__init__()
+        self.coder = _layer_normed(state_width + goal_width, hidden, code_width)
+        self.heads = nn.ModuleList(
+            _layer_normed(state_width + code_width, hidden, 1) for _ in range(2)
+        )
+
+    def code(self, state: Tensor, goal: Tensor) -> Tensor:
+        return on_sphere(self.coder(torch.cat([state, goal], -1)))
+
+    def forward(self, state: Tensor, goal: Tensor) -> Tensor:
+        """[..., 2]"""
+        inputs = torch.cat([state, self.code(state, goal)], -1)
+        return torch.cat([head(inputs) for head in self.heads], -1)
+
+
+def on_sphere(code: Tensor) -> Tensor:
+    """Scaled so that its entries' mean square is 1."""
+    return nn.functional.normalize(code, dim=-1) * math.sqrt(code.shape[-1])
+
+
+def _layer_normed(inputs: int, hidden: Sequence[int], outputs: int) -> nn.Sequential:
+    widths = [inputs, *hidden]
+    layers: list[nn.Module] = []
+    for before, after in pairwise(widths):
+        layers += [nn.Linear(before, after), nn.GELU(), nn.LayerNorm(after)]
+    return nn.Sequential(*layers, nn.Linear(widths[-1], outputs))

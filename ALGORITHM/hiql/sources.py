@@ -1,0 +1,135 @@
+"""Reads recorded episodes from a Minari dataset or a D4RL-style file. Nothing is downloaded."""
+
+import zipfile
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from UTIL.minari_store import dataset_folder, import_extra
+from UTIL.spaces import Array
+
+FLAT = ""  # the key of observations that are one array
+_OBS, _NEXT_OBS = "observations", "next_observations"
+_ENDINGS = ("terminals", "timeouts", "terminations", "truncations", "dones")
+
+
+class BadData(Exception):
+    """What is wrong with a dataset, as words that follow its name."""
+
+
+@dataclass(frozen=True)
+class Recording:
+    """Episodes end to end. Each one's last row is its final state, whose action is unused."""
+
+    obs: dict[str, Array]  # [row, width], by key
+    actions: Array  # [row, width]
+    ends: Array  # bool [row]
+
+
+def read_recording(source: str) -> Recording:
+    path = Path(source).expanduser()
+    try:
+        if path.is_file():
+            return _from_file(path)
+        if path.suffix in (".npz", ".hdf5", ".h5"):
+            raise BadData(f"does not exist (looked for {path.absolute()})")
+        return _from_minari(path if path.is_dir() else dataset_folder(source))
+    except (OSError, ValueError, KeyError, EOFError, AssertionError, zipfile.BadZipFile) as error:
+        raise BadData(f"cannot be read: {error}") from None
+
+
+def _from_file(path: Path) -> Recording:
+    if zipfile.is_zipfile(path):
+        with np.load(path, allow_pickle=False) as archive:
+            return _from_columns(archive, list(archive))
+    if path.suffix == ".npz":
+        raise BadData("is no npz archive, or is cut short")
+    h5py = import_extra("h5py")
+    if not h5py.is_hdf5(path):
+        raise BadData("is neither an HDF5 nor an npz file")
+    with h5py.File(path, "r") as file:
+        if "episode_0" in file:
+            return _from_minari(path.parent)
+        names: list[str] = []
+        file.visit(names.append)
+        return _from_columns(file, [n for n in names if isinstance(file[n], h5py.Dataset)])
+
+
+def _from_columns(file: Mapping[str, Any], names: list[str]) -> Recording:
+    def parts(prefix: str) -> dict[str, Array]:
+        own = [name for name in names if name.split("/")[0] == prefix]
+        return {name.partition("/")[2]: _rows(file[name], name) for name in own}
+
+    obs, next_obs = parts(_OBS), parts(_NEXT_OBS)
+    flags = {name: _rows(file[name], name) for name in _ENDINGS if name in names}
+    needed = {_OBS: obs, "actions": "actions" in names, "terminals or timeouts": flags}
+    if missing := [name for name, found in needed.items() if not found]:
+        raise BadData(f"has no {missing[0]}; it holds {', '.join(names[:12]) or 'nothing'}")
+    actions = _rows(file["actions"], "actions")
+    for name, array in [*((_OBS, part) for part in obs.values()), *flags.items()]:
+        if len(array) != len(actions):
+            raise BadData(f"has {len(array)} rows of {name} but {len(actions)} of actions")
+    ends = np.any([flag.any(1) for flag in flags.values()], axis=0)
+    ends[-1] = True
+    if not next_obs:
+        return Recording(obs, actions, ends)
+    if {key: part.shape for key, part in obs.items()} != {k: p.shape for k, p in next_obs.items()}:
+        raise BadData(f"has {_NEXT_OBS} of another shape than its {_OBS}")
+    after = np.flatnonzero(ends) + 1
+    return Recording(
+        {key: np.insert(part, after, next_obs[key][ends], axis=0) for key, part in obs.items()},
+        np.insert(actions, after, actions[ends], axis=0),
+        np.insert(np.zeros_like(ends), after, True),
+    )
+
+
+def _from_minari(folder: Path) -> Recording:
+    data = folder if (folder / "metadata.json").is_file() else folder / "data"
+    if not (data / "metadata.json").is_file():
+        raise BadData(
+            f"is no file, and there is no Minari dataset in {folder}. Nothing is downloaded: "
+            "fetch one with `minari download`, or record one with `collect`"
+        )
+    import_extra("h5py")
+    dataset = import_extra("minari").MinariDataset(data)
+    episodes = [_episode(episode) for episode in dataset if len(episode)]
+    if not episodes:
+        raise BadData("is empty")
+    return Recording(
+        {key: np.concatenate([e.obs[key] for e in episodes]) for key in episodes[0].obs},
+        np.concatenate([episode.actions for episode in episodes]) - _first_choice(dataset),
+        np.concatenate([episode.ends for episode in episodes]),
+    )
+
+
+def _episode(episode: Any) -> Recording:
+    obs = {key: _rows(part, _OBS) for key, part in _leaves(episode.observations, FLAT)}
+    actions = np.hstack([_rows(part, "actions") for _, part in _leaves(episode.actions, FLAT)])
+    if any(len(part) != len(actions) + 1 for part in obs.values()):
+        raise BadData(f"lacks one more observation than actions in episode {episode.id}")
+    ends = np.arange(len(actions) + 1) == len(actions)
+    return Recording(obs, np.vstack([actions, actions[-1]]), ends)
+
+
+def _leaves(value: Any, key: str) -> Iterator[tuple[str, Any]]:
+    if not isinstance(value, dict | tuple):
+        yield key, value
+        return
+    for name, part in value.items() if isinstance(value, dict) else enumerate(value):
+        yield from _leaves(part, f"{key}.{name}" if key else str(name))
+
+
+def _first_choice(dataset: Any) -> Array:
+    return np.ravel(getattr(dataset.action_space, "start", 0)).astype(np.float32)
+
+
+def _rows(values: Any, name: str) -> Array:
+    array = np.asarray(values)
+    if array.dtype.kind not in "biuf":
+        raise BadData(f"has {name} that are not numbers but {array.dtype}")
+    if array.ndim == 0 or array.size == 0:
+        raise BadData(f"has no rows of {name}")
+    return array.reshape(len(array), -1).astype(np.float32, copy=False)

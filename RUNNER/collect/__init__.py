@@ -1,0 +1,1 @@
+"""Recording what a policy plays as a Minari dataset."""

@@ -1,0 +1,50 @@
+"""Watches a match, and cuts one team's steps into episodes: one for each life of each agent."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from UTIL.pool import Pool
+from UTIL.spaces import ActionSpace, Array
+
+
+@dataclass(frozen=True)
+class Life:
+    obs: Array  # [step + 1, obs.width]
+    actions: Array  # [step, action.width]
+    rewards: Array  # [step]
+    terminated: bool  # else it was cut short
+
+
+class Recorder:
+    def __init__(self, team: int, space: ActionSpace, keep: Callable[[Life], None]) -> None:
+        self._team = team
+        self._space = space
+        self._keep = keep
+        self._steps: dict[tuple[int, int], list[tuple[Array, Array, float]]] = {}  # by (env, agent)
+
+    def before_step(self, pool: Pool) -> None:
+        arrays = pool.arrays.teams[self._team]
+        self._acting = arrays.alive & pool.arrays.active[:, None]
+        self._obs, self._actions = arrays.obs.copy(), arrays.actions.copy()
+        if self._space.low:  # as the env got them
+            values = self._actions[..., len(self._space.choices) :]
+            values[...] = values.clip(self._space.low, self._space.high)
+
+    def after_step(self, pool: Pool) -> None:
+        arrays = pool.arrays.teams[self._team]
+        for restart in pool.restarts:  # these episodes will never end
+            self._acting[restart.envs] = False
+            self._steps = {
+                at: life for at, life in self._steps.items() if at[0] not in restart.envs
+            }
+        for env, agent in np.argwhere(self._acting).tolist():
+            at = env, agent
+            step = self._obs[at].copy(), self._actions[at].copy(), float(arrays.reward[at])
+            self._steps.setdefault(at, []).append(step)
+            if arrays.terminated[at] or arrays.truncated[at]:
+                obs, actions, rewards = zip(*self._steps.pop(at), strict=True)
+                seen = np.array([*obs, arrays.final_obs[at]])
+                ended = bool(arrays.terminated[at])
+                self._keep(Life(seen, np.array(actions), np.array(rewards), ended))
