@@ -25,9 +25,7 @@ def use_working_directory() -> None:
     claim_packages()
     here = Path.cwd()
     if str(here) not in sys.path:
-        # After the standard library, which a stray random.py must not hide.
-        installed = (i for i, folder in enumerate(sys.path) if folder.endswith("-packages"))
-        sys.path.insert(next(installed, len(sys.path)), str(here))
+        _add_to_path(here)
     for name in SHARED_PACKAGES:
         folders = sys.modules[name].__path__
         if (here / name).is_dir() and str(here / name) not in folders:
@@ -55,6 +53,15 @@ class Injector:
         for module, pickled in self.if_imported:
             if module in sys.modules:
                 set_on_class(*pickle.loads(pickled))
+
+
+def _add_to_path(here: Path) -> None:
+    """After the standard library, which a stray random.py must not hide; before our config.py."""
+    ours = str(INSTALLED_IN)
+    others = [folder for folder in sys.path if folder != ours]
+    standard = (i + 1 for i, folder in enumerate(others) if folder.endswith("lib-dynload"))
+    at = max(standard, default=len(others))
+    sys.path[:] = [*others[:at], *dict.fromkeys((str(here), ours)), *others[at:]]
 
 
 def _load_package(name: str) -> ModuleType:

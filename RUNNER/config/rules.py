@@ -1,7 +1,9 @@
 """What the global settings must satisfy together with the mission and the teams."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
+from importlib.util import find_spec
 
 from MISSION.env_router import Route
 from RUNNER.config.addresses import dotted
@@ -30,13 +32,27 @@ def check_env_path(env_path: str | None, route: Route) -> None:
 
 def apply(config: RunConfig) -> RunConfig:
     """Refuse what cannot work, fit the rest to the mission, and remark on what has no effect."""
-    check_remote_ops(config.run.remote_server_ops)
+    _check_remote_ops(config)
     _fit_interests(config)
     if config.offline:
         _fit_offline(config)
     if not config.run.test_only:
         _check_targets(config)
+        if config.run.tensorboard and find_spec("tensorboard") is None:
+            raise SettingError("tensorboard", "needs: pip install 'teamfold[tensorboard]'")
     return replace(config, remarks=(*config.remarks, *_idle_settings(config)))
+
+
+def _check_remote_ops(config: RunConfig) -> None:
+    command = config.run.remote_server_ops
+    check_remote_ops(command)
+    for secret in config.upload.secrets():
+        if re.search(rf"(?:^|\W|-p){re.escape(secret)}(?!\w)", command):
+            raise SettingError(
+                "remote_server_ops",
+                "holds the upload password, and would take it into the run folder; "
+                "have the command read it from the environment",
+            )
 
 
 def _fit_interests(config: RunConfig) -> None:
@@ -103,6 +119,12 @@ def _idleness(config: RunConfig) -> list[tuple[bool, str, str]]:
         ),
         (run.test_interval_steps is not None, "test_interval", "test_interval_steps replaces it"),
         (not run.test_only, "checkpoint", "it is for test_only; a team starts from init_from"),
+        (run.test_only, "draw_mode tensorboard", "test_only draws no curves"),
+        (
+            not run.activate_logger and run.draw_mode != "Threejs",
+            "draw_mode",
+            "with activate_logger false there are no curves to draw",
+        ),
         (run.fold == "inline", "step_timeout_s max_worker_restarts", "inline envs have no workers"),
         (built_in, "mt_act_order", "no team has an HMP-style algorithm"),
         (on_cpu, "gpu_fraction", "every team is on the CPU"),

@@ -11,7 +11,7 @@ from RUNNER.sweep.backend import LOST, Backend
 from RUNNER.sweep.entry import Entry, State
 from RUNNER.sweep.job import BOOKKEEPING, RESULT
 from RUNNER.sweep.settings import SweepConfig
-from RUNNER.sweep.table import LiveTable
+from RUNNER.sweep.table import LiveTable, tally
 from UTIL.errors import ConfigError, TeamfoldError, UploadError
 from UTIL.run_folder import is_live
 from UTIL.signals import STOP_SIGNALS, StopRequest
@@ -34,6 +34,7 @@ def carry_out(cfg: SweepConfig, entries: list[Entry], table: LiveTable) -> int:
         module, name = BACKENDS[cfg.backend]
         backend = getattr(import_module(module), name)(cfg, jobs)
         with closing(backend), _sole_driver(cfg.name), stop:
+            table.say(tally(entries))
             Driver(backend, entries, table).run(stop)
     table.finish()
     states = {entry.state for entry in entries}
@@ -53,7 +54,9 @@ class Driver:
 
     def run(self, stop: Callable[[], bool]) -> None:
         for entry in self._waiting():
-            entry.attempt = self._backend.adopt(entry.job)
+            if entry.remark:
+                self._table.say(f"{entry.job.name}: {entry.remark}")
+            entry.remark, entry.attempt = "", self._backend.adopt(entry.job)
         while self._active() or (self._waiting() and not stop()):
             if stop() and not self._stopping:
                 self._stop_all()

@@ -1,0 +1,106 @@
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import psutil
+import pytest
+
+from tests.helpers import ENVIRONMENT, wait_until
+
+pytestmark = pytest.mark.slow
+
+PROGRAMS = ("slurmctld", "slurmd", "sbatch", "munged", "unshare", "nsenter", "ip")
+SLURM_CONF = """
+ClusterName=test
+SlurmctldHost=localhost(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket={home}/munge.socket
+StateSaveLocation={home}/state
+SlurmdSpoolDir={home}/spool
+SlurmctldPidFile={home}/slurmctld.pid
+SlurmdPidFile={home}/slurmd.pid
+SlurmctldLogFile={home}/slurmctld.log
+SlurmdLogFile={home}/slurmd.log
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+SlurmdParameters=config_overrides
+SelectType=select/cons_tres
+SelectTypeParameters=CR_CPU_Memory
+SchedulerParameters=sched_interval=1,batch_sched_delay=0
+MessageTimeout=60
+ReturnToService=2
+NodeName=localhost NodeAddr=127.0.0.1 CPUs=2 RealMemory=2000
+PartitionName=short Nodes=localhost State=UP
+"""
+# Without an address besides 127.0.0.1, the C library resolves no name at all for Slurm.
+BOOT = """
+ip link set lo up
+ip address add 127.0.0.2/8 dev lo
+hostname localhost
+mount --bind hosts /etc/hosts
+munged --force --key-file="$PWD/munge.key" --socket="$PWD/munge.socket" \
+    --pid-file="$PWD/munge.pid" --log-file="$PWD/munge.log" --seed-file="$PWD/munge.seed"
+slurmctld -D &
+slurmd -D &
+touch booted
+wait
+"""
+
+
+@pytest.fixture
+def slurm(study):
+    """One node, in namespaces of its own: no network but loopback, and no process left over."""
+    pytest.importorskip("submitit")
+    if os.geteuid() or not all(map(shutil.which, PROGRAMS)):
+        pytest.skip(f"needs root and {', '.join(PROGRAMS)}")
+    with tempfile.TemporaryDirectory() as name:
+        home = Path(name)
+        (home / "slurm.conf").write_text(SLURM_CONF.format(home=home))
+        (home / "hosts").write_text("127.0.0.1 localhost\n")
+        (home / "munge.key").write_bytes(os.urandom(128))
+        (home / "munge.key").chmod(0o600)
+        study.environment = ENVIRONMENT | {"SLURM_CONF": str(home / "slurm.conf")}
+        spaces = ["--net", "--uts", "--mount", "--pid"]
+        boot = ["unshare", *spaces, "--mount-proc", "--kill-child", "sh", "-ec", BOOT]
+        with subprocess.Popen(boot, cwd=home, env=study.environment) as node:
+            try:
+                wait_until(lambda: (home / "booted").exists() or node.poll() is not None)
+                assert node.poll() is None
+                (shell,) = psutil.Process(node.pid).children()
+                study.prefix = ["nsenter", f"--target={shell.pid}", *spaces, f"--wd={study.folder}"]
+
+                def call(*command):
+                    options = {"env": study.environment, "capture_output": True, "text": True}
+                    return subprocess.run([*study.prefix, *command], **options).stdout.split()
+
+                wait_until(lambda: call("sinfo", "--noheader", "--format=%T") == ["idle"])
+                yield call
+            finally:
+                node.kill()
+
+
+def test_jobs_outlive_their_driver_save_at_their_time_limit_and_are_resumed(study, slurm):
+    study.write(backend="slurm", partition="short", time="1:30:00", mem=700, max_parallel=2)
+    study.hold("Acrobot-v1_lr=0.01_seed1", "Acrobot-v1_lr=0.01_seed2")
+    first = study.start()
+    study.wait_until_held(2)
+    psutil.Process(first.pid).children()[0].kill()  # the driver, under nsenter
+    running = ("squeue", "--noheader", "--states=RUNNING")
+    assert slurm(*running, "--format=%P,%l,%m,%C") == ["short,1:30:00,700M,1"] * 2
+    job_ids = slurm(*running, "--format=%i")
+
+    second = study.start()
+    study.wait_for(lambda: study.output().count(": running") == 2)
+    assert slurm(*running, "--format=%i") == job_ids
+    assert "#SBATCH --signal=USR2@90" in next(study.results.glob(".sweep/slurm/*.sh")).read_text()
+    slurm("scancel", "--signal=USR2", *job_ids)
+    assert second.wait(300) == 1, study.output()
+    interrupted = study.named("interrupted")
+    assert len(interrupted) == 2
+
+    study.hold()
+    study.assert_complete(study.start())
+    assert all("Resuming from frame" in study.log(name) for name in interrupted)
