@@ -43,7 +43,7 @@ class LoadedPolicy:
         self._config = config
         self._arrays = arrays = Arrays.allocate(config.spec, 1)
         arrays.active[:] = True
-        rng = generator(config.seed, Stream.FINAL_TEST, team)
+        rng = generator(config.seed, Stream.FINAL_TEST, team, 0, 0)  # as the final test has it
         self._view = View.of(arrays, team, rng, testing=True, greedy=config.run.test_greedy)
         self._translator: _Translator = _Rows(config.spec.teams[team], arrays.teams[team])
         with injected(config):

@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from MISSION.gym.suites import recipe
-from tests.foreign.pools import opened, step
+from tests.foreign.pools import configure, opened, step
+from UTIL.spaces import ObsSpace
 
 
 def named(family, package, names, form="{}"):
@@ -66,9 +67,21 @@ NAMES = [
     *named("pettingzoo", "pettingzoo", "butterfly/knights_archers_zombies-v11"),
     *named("pettingzoo", "magent2", "magent2.environments.battle_v4"),
 ]
-# Their rules hold no chance, so envs that act alike stay alike.
-WITHOUT_CHANCE = ()
-WITH_SUCCESS = ("myosuite", "metaworld", "gymnasium_robotics")
+# These start alike and hold no chance by their own rules, so envs that act alike stay alike.
+WITHOUT_CHANCE = {
+    *(f"gym->myo-{task}" for task in MYO.split()),
+    "gymnax->SpaceInvaders-MinAtar",
+    "gymnax->DeepSea-bsuite",
+    "gymnax->DiscountingChain-bsuite",
+    "pettingzoo->magent2.environments.battle_v4",
+}
+GOAL_COLUMNS = {"metaworld": slice(-3, None), "gymnasium_robotics": slice(2, 4)}
+FIXED_GOAL = {"gym->hammer-v2"}  # the hammer moves, the nail does not
+SIZES = {"gymnax": (8, 30), "ale_py": (3, 16)}  # envs and steps until chance shows
+SETTINGS = {
+    "pettingzoo->butterfly/knights_archers_zombies-v11": {"env_kwargs": {"spawn_delay": 1}},
+    "pettingzoo->magent2.environments.battle_v4": {"env_kwargs": {"map_size": 16}},
+}
 
 
 def write_mnist(folder):
@@ -95,16 +108,63 @@ def stories(pool, n_steps):
 @pytest.mark.parametrize(("env_name", "package"), NAMES, ids=[name for name, _ in NAMES])
 def test_it_steps_and_its_envs_differ(env_name, package, tmp_path):
     pytest.importorskip(package)
-    settings = write_mnist(tmp_path) if "MNIST" in env_name else {}
-    n_envs, n_steps = (8, 30) if package == "gymnax" else (2, 30 if package == "ale_py" else 3)
+    settings = write_mnist(tmp_path) if "MNIST" in env_name else SETTINGS.get(env_name, {})
+    n_envs, n_steps = SIZES.get(package, (2, 3))
     with opened(env_name, n_envs, **settings) as pool:
         first = pool.arrays.teams[0].obs[:, 0].copy()
-        different = len(np.unique(stories(pool, n_steps), axis=0)) > 1
-        assert different != any(name in env_name for name in WITHOUT_CHANCE)
-    if package == "metaworld":
-        assert not np.array_equal(first[0, -3:], first[1, -3:]), "the goals are alike"
-    if package == "gymnasium_robotics":
-        assert not np.array_equal(first[0, 2:4], first[1, 2:4]), "the goals are alike"
+        seen = stories(pool, n_steps)
+    assert (seen == seen[0]).all() == (env_name in WITHOUT_CHANCE)
+    if package in GOAL_COLUMNS:
+        goals = first[:, GOAL_COLUMNS[package]]
+        assert np.array_equal(*goals) == (env_name in FIXED_GOAL)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("env_name", "package"),
+    [
+        ("gym->myo-reach", "myosuite"),
+        ("gym->reach-v2", "metaworld"),
+        ("gym->antmaze-umaze-v2", "gymnasium_robotics"),
+    ],
+)
+def test_a_suites_own_success_decides_the_win(env_name, package):
+    pytest.importorskip(package)
+    mission = configure(env_name, env_kwargs={"max_episode_steps": 2}).mission
+    env = mission.make_env()
+    env.reset(seed=0)
+    idle = np.zeros(env.action_space.shape, np.float32)
+    assert not env.step(idle)[-1][mission.success_key]
+    assert env.step(idle)[-1]["is_success"] is False
+    assert package == "myosuite" or "runs as" in mission.remarks[0]
+
+
+@pytest.mark.slow
+def test_atari_is_four_grey_frames_oldest_first():
+    pytest.importorskip("ale_py")
+    assert configure("gym->PongNoFrameskip-v4").spec.teams[0].obs == ObsSpace(0, ((4, 84, 84),), 4)
+    with opened("gym->PongNoFrameskip-v4") as pool:
+        frames = pool.arrays.teams[0].obs.reshape(4, -1)
+        for _ in range(6):
+            before = frames.copy()
+            step(pool, 2)
+        assert np.array_equal(frames[:3], before[1:])
+        assert not np.array_equal(frames, before)
+
+
+@pytest.mark.parametrize(
+    ("env_name", "package", "kwargs", "limit"),
+    [
+        ("gym->Foraging-8x8-2p-2f-v3", "lbforaging", {}, 50),
+        ("gym->rware-tiny-2ag-v2", "rware", {"max_steps": 5}, 5),
+    ],
+)
+def test_a_time_limit_reported_as_an_end_is_a_time_limit(env_name, package, kwargs, limit):
+    pytest.importorskip(package)
+    with opened(env_name, env_kwargs=kwargs) as pool:
+        for _ in range(limit):
+            step(pool, 0)
+        assert pool.arrays.teams[0].truncated.tolist() == [[True, True]]
 
 
 @pytest.mark.parametrize(

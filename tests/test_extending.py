@@ -1,0 +1,20 @@
+"""The code in docs/extending.md, run from a user's own folder."""
+
+import json
+import re
+
+from tests.helpers import ROOT, command
+
+LISTING = re.compile(r"`([\w.]+)`:\n\n```\w+\n(.*?)```", re.DOTALL)
+
+
+def test_the_documented_mission_and_algorithm_learn_together(tmp_path):
+    listings = dict(LISTING.findall((ROOT / "docs/extending.md").read_text()))
+    assert set(listings) == {"guess.py", "tally.py", "guess.jsonc"}
+    for name, code in listings.items():
+        assert len(code.splitlines()) < 40
+        (tmp_path / name).write_text(code)
+    result = command("--cfg", "guess.jsonc", "--set", "seed=1", "--json", cwd=tmp_path)
+    assert result.returncode == 0, result.stderr
+    (team,) = json.loads(result.stdout)["teams"]
+    assert (team["return_mean"], team["win_rate"]) == (1, 1)
