@@ -1,6 +1,5 @@
 """The shared arrays of a FoldedVectorEnv. The first axis is always the env."""
 
-import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -20,8 +19,9 @@ ACTION_TYPES = "?bBhHiIlLqQefd"  # dtype.char of the numbers that fit in 8 bytes
 @dataclass(frozen=True)
 class Buffers:
     obs: Any  # arrays, nested as the space is; None where observations travel by pipe
-    action_bytes: Array
-    action_type: Array  # uint8 [1]; the caller's dtype, since a cast would change the results
+    # One memory, seen as each dtype.char: a cast of the caller's actions would change the results.
+    actions: dict[str, Array]
+    action_type: memoryview  # its one byte is the dtype.char of the last actions
     reward: Array
     terminated: Array
     truncated: Array
@@ -30,17 +30,16 @@ class Buffers:
     def allocate(
         cls, obs_space: Space[Any] | None, action_space: Space[Any], n_envs: int, zeros: Allocator
     ) -> "Buffers":
+        shape = (n_envs, *(action_space.shape or ()))
+        memory = np.ascontiguousarray(zeros(shape, np.float64))  # copies only while measuring
         return cls(
             obs=None if obs_space is None else create_empty_array(obs_space, n_envs, zeros),
-            action_bytes=zeros((8 * n_envs * math.prod(action_space.shape or ()),), np.uint8),
-            action_type=zeros((1,), np.uint8),
+            actions={char: np.ndarray(shape, char, memory) for char in ACTION_TYPES},
+            action_type=zeros((1,), np.uint8).data,
             reward=zeros((n_envs,), np.float64),
             terminated=zeros((n_envs,), np.bool_),
             truncated=zeros((n_envs,), np.bool_),
         )
-
-    def actions(self, shape: tuple[int, ...]) -> Array:
-        return np.ndarray(shape, chr(self.action_type[0]), self.action_bytes)
 
 
 def has_fixed_size(space: Space[Any]) -> bool:

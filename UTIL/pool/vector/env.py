@@ -112,8 +112,9 @@ class FoldedVectorEnv(VectorEnv[Any, Any, Any]):
             each = utils.iterate(self.action_space, actions)
             self._hosts.send("step", self._per_env(each, "actions"))
             return
-        buffers.action_type[0] = ord(actions.dtype.char)
-        buffers.actions(actions.shape)[...] = actions
+        char = actions.dtype.char
+        buffers.action_type[0] = ord(char)
+        buffers.actions[char][...] = actions
         self._hosts.send_step()
 
     def step_wait(self, timeout: float | None = None) -> Step:
@@ -185,7 +186,7 @@ class FoldedVectorEnv(VectorEnv[Any, Any, Any]):
         allocate = partial(Buffers.allocate, obs if with_obs else None, action, self.num_envs)
         self._buffers = block.carve(allocate)
         self._action_shape = self.action_space.shape if isinstance(action, ARRAY_SPACES) else None
-        self._hosts.ask("share", block, allocate, self._action_shape)
+        self._hosts.ask("share", block, allocate)
 
     def _fits_buffer(self, actions: Any) -> bool:
         return (

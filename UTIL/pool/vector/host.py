@@ -40,33 +40,27 @@ class EnvHost:
         autoreset_mode: AutoresetMode,
     ) -> None:
         self._ids = folds[index]
-        self._rows = slice(self._ids.start, self._ids.stop)
         self._busy = flags.carve(partial(busy_flags, folds))[index].data
-        self._idle = np.zeros(len(env_fns), np.bool_).data  # clears the mark of an env that raised
+        self._idle = np.zeros(len(env_fns), np.bool_).data  # to clear the mark that a failure left
         self._same_step = autoreset_mode == AutoresetMode.SAME_STEP
         self._envs = [env_fn() for _, env_fn in self._each(env_fns)]
         self._writers: list[Callable[[Any], object]] = []  # of each env's observation
         self._piped_obs: list[Any] = []
-        # Private, and copied out once a step: neighbouring folds' rows share cache lines.
-        self._reward = np.zeros(len(env_fns))
-        self._ended: dict[int, tuple[bool, bool]] = {}  # by row: terminated, truncated
 
     def describe(self) -> list[tuple[Any, ...]]:
         return [
             (e.observation_space, e.action_space, e.metadata, e.render_mode) for e in self._envs
         ]
 
-    def share(
-        self,
-        block: SharedBlock,
-        allocate: Callable[[Allocator], Buffers],
-        action_shape: tuple[int, ...],
-    ) -> None:
-        self._buffers = buffers = block.carve(allocate)
-        self._action_shape = action_shape
-        self._outcome = [
-            a[self._rows] for a in (buffers.reward, buffers.terminated, buffers.truncated)
-        ]
+    def share(self, block: SharedBlock, allocate: Callable[[Allocator], Buffers]) -> None:
+        buffers, rows = block.carve(allocate), slice(self._ids.start, self._ids.stop)
+        self._actions = {ord(char): actions[rows] for char, actions in buffers.actions.items()}
+        self._action_type = buffers.action_type
+        self._reward = buffers.reward[rows]
+        self._terminated, self._truncated = (
+            buffers.terminated[rows].data,
+            buffers.truncated[rows].data,
+        )
         if buffers.obs is None:
             self._piped_obs = [None] * len(self._ids)
             self._writers = [partial(self._piped_obs.__setitem__, r) for r in range(len(self._ids))]
@@ -79,27 +73,29 @@ class EnvHost:
             if mask[row]:
                 obs, info = env.reset(seed=seeds[row], options=options)
                 self._writers[row](obs)
-                self._ended.pop(row, None)
+                self._terminated[row] = self._truncated[row] = False
                 entries.append((self._ids[row], info))
-        return self._publish(entries)
+        return self._reply(entries)
 
     def step(self, actions: Sequence[Any] | Array | None = None) -> Reply:
         if actions is None:  # a copy, since an env may keep its action
-            actions = self._buffers.actions(self._action_shape)[self._rows].copy()
+            actions = self._actions[self._action_type[0]].copy()
         writers, reward, busy = self._writers, self._reward, self._busy
-        due = () if self._same_step else self._ended
-        self._ended = {}
+        was_terminated, was_truncated = self._terminated, self._truncated
         busy[:] = self._idle
         entries: Entries = []
         for row, env in enumerate(self._envs):
             busy[row] = True
-            if row in due:
+            # Flags are written only when they change: neighbouring folds share their cache line.
+            if ended := was_terminated[row] or was_truncated[row]:
+                was_terminated[row] = was_truncated[row] = False
+            if ended and not self._same_step:
                 obs, info = env.reset()
                 reward[row] = 0
             else:
                 obs, reward[row], terminated, truncated, info = env.step(actions[row])
                 if terminated or truncated:
-                    self._ended[row] = terminated, truncated
+                    was_terminated[row], was_truncated[row] = terminated, truncated
                     if self._same_step:
                         # Copied, since the reset may reuse its arrays.
                         final = deepcopy({"final_obs": obs, "final_info": info})
@@ -109,7 +105,7 @@ class EnvHost:
             if info:
                 entries.append((self._ids[row], info))
             busy[row] = False
-        return self._publish(entries)
+        return self._reply(entries)
 
     def call(self, name: str, args: tuple[Any, ...], kwargs: dict[str, Any]) -> list[Any]:
         results = []
@@ -134,13 +130,7 @@ class EnvHost:
             yield row, item
             self._busy[row] = False
 
-    def _publish(self, entries: Entries) -> Reply:
-        reward, terminated, truncated = self._outcome
-        reward[...] = self._reward
-        terminated.fill(False)
-        truncated.fill(False)
-        for row, flags in self._ended.items():
-            terminated[row], truncated[row] = flags
+    def _reply(self, entries: Entries) -> Reply:
         return (pack(entries, self._ids), self._piped_obs) if entries or self._piped_obs else None
 
 
