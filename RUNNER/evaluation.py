@@ -48,7 +48,7 @@ def test_checkpoint(config: RunConfig, console: Console, group: Group) -> Outcom
     progress.wall_s = time.perf_counter() - began
     row = test_row(config, progress, results)
     for score, policy in zip(row["teams"], policies, strict=True):
-        score["algorithm"] = policy["algorithm"]
+        score["algorithm"] = policy["algorithm"]  # the checkpoint's, which may not be the config's
     line = wording.test_line(config, row)
     say(f"Test of {line}")
     if not group.rank:

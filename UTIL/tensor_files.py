@@ -1,6 +1,5 @@
 """Captured state on disk, in torch's format, readable with `weights_only=True`."""
 
-import errno
 import zipfile
 from collections.abc import Callable
 from pathlib import Path
@@ -24,8 +23,7 @@ def save(path: Path, state: dict[str, Any]) -> None:
             torch.save(_mapped(state, _packed), file)
         except RuntimeError as error:
             # torch reports a failed write, such as a full disk, as an error of its zip writer.
-            cause = error.__context__
-            raise (cause if isinstance(cause, OSError) else OSError(errno.EIO, error)) from None
+            raise (error.__context__ if isinstance(error.__context__, OSError) else error) from None
 
 
 def load(path: Path) -> dict[str, Any]:
@@ -63,10 +61,13 @@ def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
 
 def _packed(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return {_NUMPY: torch.from_numpy(np.require(value, requirements=["C", "W"]))}
+        return {_NUMPY: _packed(torch.from_numpy(np.require(value, requirements=["C", "W"])))}
+    if isinstance(value, torch.Tensor):
+        # torch would save all that a view lies in, and refuses empty arrays that share an address.
+        return value if 0 < value.nbytes == value.untyped_storage().nbytes() else value.clone()
     if isinstance(value, np.generic):
         return value.item()
-    if value is None or type(value) in (bool, int, float, str) or isinstance(value, torch.Tensor):
+    if value is None or type(value) in (bool, int, float, str):
         return value
     raise TypeError(
         f"a {type(value).__name__} cannot go into a checkpoint: "

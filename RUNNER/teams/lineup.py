@@ -62,9 +62,9 @@ class Lineup:
 
     def update(self, indices: Sequence[int]) -> Iterator[tuple[int, dict[str, float], float]]:
         """Each team's index, numbers and seconds of waiting. Teams that read rivals go last."""
-        for last in (False, True):
+        for last, each in ((False, self.each), (True, map)):
             wave = [i for i in indices if supports(self._config.teams[i]).rivals == last]
-            results = self.each(lambda i: self.teams[i].update(self._stop), wave)
+            results = each(lambda i: self.teams[i].update(self._stop), wave)
             for index, (numbers, waited_s) in zip(wave, results, strict=True):
                 yield index, numbers, waited_s
 

@@ -8,6 +8,7 @@ from typing import Any, Protocol
 import numpy as np
 import torch
 
+from RUNNER.config import team_config
 from RUNNER.run_config import RunConfig, TeamConfig
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.plugin_scope import PluginScope
@@ -55,6 +56,8 @@ class Team(Player, Protocol):
 class LocalTeam:
     def __init__(self, factory: Factory, config: TeamConfig, policy: Policy | None = None) -> None:
         """A team in training or, given `policy`, one that only plays it."""
+        if policy:
+            config = team_config(policy["address"], policy["settings"])
         self._factory = factory
         self._config = config
         self._scope = PluginScope.around(config, factory)

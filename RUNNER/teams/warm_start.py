@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ALGORITHM.registry import ALGORITHMS
 from RUNNER.config import algorithm_class
 from RUNNER.run_config import RunConfig, TeamConfig
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.policies import adopt_network, choose_policy, find_policy_file, read_policy_file
 from UTIL.algorithm import Policy
+from UTIL.config_args import values
 from UTIL.errors import ConfigError
 from UTIL.settings import LearnerSettings
 
@@ -39,24 +41,28 @@ class Stored:
 
 
 def stored_policies(config: RunConfig, say: Callable[[str], None]) -> Stored:
-    loading = [_has_weights(team) for team in config.teams]
     run = config.run
-    if not any(loading) and run.checkpoint == "latest":
-        return Stored([None] * len(loading), None, {})
+    if run.checkpoint == "latest" and not any(map(_learns_weights, config.teams)):
+        return Stored([None] * len(config.teams), None, {})
     path = find_policy_file(run.checkpoint, run.logdir)
     content = read_policy_file(path)
     saved = content.pop("teams")
     policies: list[Policy | None] = []
     for index, team in enumerate(config.teams):
-        own = index < len(saved) and saved[index]["address"] == team.address
-        policy = saved[index] if own else choose_policy(saved, index, config.spec.teams[index])
-        policies.append(policy if loading[index] else None)
-        if loading[index]:
-            _mention_differences(team, index, policy, say)
+        own = saved[index] if index < len(saved) else None
+        own = own if own and own["address"] == team.address else None
+        if _learns_weights(team):
+            own = own or choose_policy(saved, index, config.spec.teams[index])
+            _mention_differences(team, index, own, say)
+        elif own and not (own["state"] and own["settings"] == values(team.cfg)):
+            own = None  # such as a frozen team that is now told to play another run
+        policies.append(own)
     return Stored(policies, path, content)
 
 
-def _has_weights(team: TeamConfig) -> bool:
+def _learns_weights(team: TeamConfig) -> bool:
+    if team.name in ALGORITHMS:
+        return isinstance(team.cfg, LearnerSettings)
     cls = algorithm_class(team)
     return bool(getattr(cls, "policy_state", None)) or hasattr(cls, "load_state_dict")
 

@@ -102,7 +102,7 @@ class Experiment:
             reason = trainer.run()
             test = trainer.finish()
         except (Interrupted, EnvError, ConfigError) as ending:
-            error = self._save_after(ending, trainer, finished=reason is not None)
+            error = self._save_after(ending, trainer)
         except Exception as failure:
             error, sound = _explained(failure), False
         trainer.read_clock()
@@ -120,18 +120,17 @@ class Experiment:
             self._console.log(summary["error"])
         return Outcome(summary, None if status == "interrupted" else error, self._stop.signal)
 
-    def _save_after(self, ending: BaseException, trainer: Trainer, finished: bool) -> BaseException:
+    def _save_after(self, ending: BaseException, trainer: Trainer) -> BaseException:
         """The learners are sound, so keep their work. Returns what to report."""
         stopped = isinstance(ending, Interrupted)
         if stopped:
-            self._stop.signal = self._stop.signal or signal.SIGTERM  # another rank's
+            self._stop.signal = self._stop.signal or signal.SIGTERM  # if it was another rank's
             self._console.say(f"Stopped by {signal.Signals(self._stop.signal).name}.")
         # Ranks save together, and the others do not know of this one's failure.
         if not trainer.can_save or (self._group.size > 1 and not stopped):
             return ending
         try:
-            if not finished:
-                trainer.save()
+            trainer.save()
         except (Exception, Interrupted) as failure:
             self._console.say(f"The run could not be saved: {_explained(failure)}")
             return _explained(failure) if stopped else ending

@@ -54,6 +54,7 @@ class Trainer:
         self._match = Match(config, say=say, stop=stop, group=group, each=lineup.each)
         self._unreported = Unreported(config, plugin_numbers)
         self._stopping = False
+        self._saved_for_good = False
         self._began_at = perf_counter()
         self._saved_at_s = 0.0
 
@@ -76,6 +77,8 @@ class Trainer:
         own = saved["ranks"][self._group.rank] if saved else None
         self._envs.start(self.progress, own, self._stop if self._group.size == 1 else never)
         self.can_save = True
+        if saved:
+            saved.clear()  # it may hold a whole replay buffer
         if self._envs.loop:
             pool = self._envs.loop.pool
             self._say(wording.pool_line(len(pool.env_ids), pool.fold, len(pool.pids)))
@@ -95,6 +98,7 @@ class Trainer:
     def finish(self) -> Row:
         """Saves, and gives the final test's row. What follows the save, a resumed run drops."""
         self.save()
+        self._saved_for_good = True
         if self.progress.frames > self.progress.reported_at["frames"]:
             self._report()
         row = self._test(Stream.FINAL_TEST, repeat=0)
@@ -103,6 +107,8 @@ class Trainer:
         return row
 
     def save(self) -> None:
+        if self._saved_for_good:
+            return
         policies = self._policies()
         ranks = self._group.gather(self._envs.save())
         self._saved_at_s = self.progress.wall_s

@@ -1,0 +1,112 @@
+"""Kills runs with SIGKILL at random moments, and checks that each resumes to the same weights.
+
+python -m benchmarks.stress [--kills 50] [--seed 0]
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import psutil
+
+from benchmarks.harness import ROOT
+
+CONFIG = {
+    "global": {
+        "env_name": "sr_tasks->cargo",
+        "num_threads": 8,
+        "n_parallel_frame": 1500,
+        "test_interval": 64,
+        "test_epoch": 8,
+        "checkpoint_minutes": 0.001,  # so that many kills land inside a save
+        "seed": 1,
+        "device": "cpu",
+    },
+    "mission": {"n_worker": 10, "n_cargo": 2, "MaxEpisodeStep": 40},
+}
+FOLDS = ("inline", 4, 8)
+KILLS_A_RUN = 5
+LONGEST_LIFE_S = 0.35  # from a start's first write; five of them are less than a whole run
+
+
+def start(folder: Path, fold: int | str) -> "subprocess.Popen[bytes]":
+    settings = ["--set", f"logdir={folder}", f"fold={fold}"]
+    command = [sys.executable, str(ROOT / "main.py"), "--cfg", str(folder.parent / "config.json")]
+    return subprocess.Popen([*command, *settings, "--resume"], stdout=subprocess.DEVNULL)
+
+
+def finish(folder: Path) -> tuple[str, list[tuple[str, int, float]]]:
+    """The run's weights, and its rows of metrics without their clocks."""
+    if status := start(folder, "auto").wait():
+        sys.exit(f"the last start of {folder.name} ended with status {status}")
+    summary = json.loads((folder / "summary.json").read_text())
+    rows = map(json.loads, (folder / "metrics.jsonl").read_text().splitlines())
+    scores = [(row["phase"], row["env_steps"], row["teams"][0]["return_mean"]) for row in rows]
+    return summary["teams"][0]["weights_sha256"], scores
+
+
+def kill_once(folder: Path, rng: random.Random) -> bool:
+    """Returns whether the run was still going. Nothing is written while torch is imported, so the
+    moment is counted from the first write."""
+    earlier = _written(folder)
+    process = start(folder, rng.choice(FOLDS))
+    while _written(folder) == earlier and process.poll() is None:
+        time.sleep(0.002)
+    time.sleep(rng.uniform(0, LONGEST_LIFE_S))
+    workers = psutil.Process(process.pid).children() if process.returncode is None else []
+    process.kill()
+    if process.wait() > 0:
+        sys.exit(f"{folder.name} failed with status {process.returncode}")
+    deadline = time.monotonic() + 10
+    while any(map(_is_running, workers)):
+        if time.monotonic() > deadline:
+            sys.exit("a worker outlived its run")
+        time.sleep(0.01)
+    return process.returncode < 0
+
+
+def _written(folder: Path) -> int | None:
+    try:
+        return (folder / "experiment.jsonc").stat().st_mtime_ns
+    except FileNotFoundError:
+        return None
+
+
+def _is_running(process: psutil.Process) -> bool:
+    try:
+        return bool(process.status() != psutil.STATUS_ZOMBIE)
+    except psutil.NoSuchProcess:
+        return False
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--kills", type=int, default=50)
+    parser.add_argument("--seed", type=int, default=0)
+    args = parser.parse_args()
+    rng = random.Random(args.seed)
+    kills = in_saves = runs = wrong = 0
+    with tempfile.TemporaryDirectory() as scratch:
+        Path(scratch, "config.json").write_text(json.dumps(CONFIG))
+        expected = finish(Path(scratch, "unstopped"))
+        while kills < args.kills:
+            runs += 1
+            folder = Path(scratch, f"run{runs}")
+            for _ in range(min(KILLS_A_RUN, args.kills - kills)):
+                kills += kill_once(folder, rng)
+                in_saves += any(folder.rglob(".*.partial"))
+            resumes = (folder / "run.log").read_text().count("Resuming from")
+            same = finish(folder) == expected
+            wrong += not same
+            print(f"run {runs}: {resumes} starts from a checkpoint, same result: {same}")
+    print(f"{kills} kills, {in_saves} of them inside a write: {wrong} of {runs} runs differ")
+    return 1 if wrong else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

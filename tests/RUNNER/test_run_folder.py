@@ -1,0 +1,147 @@
+"""What a run leaves, and `--test-only` on it."""
+
+import shutil
+
+import pytest
+import torch
+
+from RUNNER import run
+from tests.helpers import read_json, rows, settings, train, weights
+from tests.RUNNER.fakes import CLERK, ledger
+from tests.RUNNER.ladder import LADDER
+from UTIL.errors import ConfigError
+
+TESTED = {"n_parallel_frame": 400, "train_time_testing": True, "test_interval": 8}
+
+
+@pytest.fixture(scope="module")
+def trained(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("trained") / "run"
+    return folder, train(folder, seed=None, **TESTED)
+
+
+def snapshot(folder):
+    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def test_the_folder_holds_format_1(trained):
+    folder, summary = trained
+    assert read_json(folder / "summary.json") == summary
+    assert (summary["format"], summary["status"]) == (1, "finished")
+    info = read_json(folder / "info.json")
+    assert info["format"] == 1
+    assert all(info[key] for key in ("run_id", "config_hash", "machine", "started", "ended"))
+    assert info["versions"]["torch"].startswith(torch.__version__.split("+")[0])
+    assert (folder / "progress.png").read_bytes().startswith(b"\x89PNG")
+    assert f"seed {summary['seed']}" in (folder / "run.log").read_text()
+
+    kinds = [torch.load(path, weights_only=True)["kind"] for path in folder.glob("checkpoints/*")]
+    assert kinds.count("resume") == 2
+    assert 3 <= kinds.count("policy") <= 7
+
+
+def test_the_saved_config_gives_the_same_run(trained, tmp_path):
+    again = run(trained[0] / "experiment.jsonc", {"logdir": str(tmp_path / "again")})
+    assert again["teams"] == trained[1]["teams"]
+
+
+def test_test_only_repeats_the_final_test_and_adds_only_one_line(trained):
+    folder, summary = trained
+    before = snapshot(folder)
+    tested = train(folder, seed=None, test_only=True, test_logger="profile.txt")
+
+    assert {key: tested[key] for key in ("teams", "seed", "env_steps", "test_episodes")} == {
+        key: summary[key] for key in ("teams", "seed", "env_steps", "test_episodes")
+    }
+    after = snapshot(folder)
+    assert after.pop(folder / "profile.txt").count(b"\n") == 1
+    assert after == before
+
+
+def test_best_is_the_best_of_the_tests_during_training(trained):
+    folder = trained[0]
+    interim = rows(folder, "test")[:-1]
+    best = max(reversed(interim), key=lambda row: row["teams"][0]["return_mean"])
+    assert run(folder, {"test_only": True, "checkpoint": "best"})["frames"] == best["frames"]
+
+
+def test_a_policy_file_brings_its_own_algorithm_and_network(tmp_path, capsys):
+    narrow = train(tmp_path / "narrow", teams=["a2c"], team0={"hidden": [5]})
+    lone = shutil.copy(tmp_path / "narrow/checkpoints/latest.pt", tmp_path / "lone.pt")
+
+    tested = train(tmp_path / "elsewhere", test_only=True, checkpoint=str(lone))
+
+    assert tested["teams"] == narrow["teams"]
+    assert "plays the checkpoint's a2c, not ppo" in capsys.readouterr().out
+
+
+def test_test_only_needs_a_checkpoint_that_fits(trained, tmp_path):
+    nowhere = tmp_path / "nowhere"
+    with pytest.raises(ConfigError, match="no checkpoint to load"):
+        train(nowhere, test_only=True)
+    with pytest.raises(ConfigError, match="does not fit team 0"):
+        train(nowhere, "classic->Acrobot-v1", test_only=True, checkpoint=str(trained[0]))
+    (tmp_path / "torn.pt").write_bytes((trained[0] / "checkpoints/latest.pt").read_bytes()[:900])
+    with pytest.raises(ConfigError, match="cut short"):
+        train(nowhere, test_only=True, checkpoint=str(tmp_path / "torn.pt"))
+    assert not nowhere.exists()
+
+
+def test_a_script_is_tested_without_a_checkpoint(tmp_path):
+    summary = train(tmp_path / "run", teams=["script"], test_only=True)
+    assert (summary["teams"][0]["return_mean"], weights(summary)) == (500, [None])
+
+
+def test_init_from_starts_from_another_runs_policy_and_network(tmp_path):
+    source = train(tmp_path / "source", team0={"hidden": [5]})
+    start = {"init_from": str(tmp_path / "source")}
+
+    assert weights(train(tmp_path / "run", team0=start, n_parallel_frame=1)) == weights(source)
+    with pytest.raises(ConfigError, match=r"hidden is \[5\] there, not \[9\]"):
+        train(tmp_path / "clash", team0=start | {"hidden": [9]})
+    shutil.rmtree(tmp_path / "source")
+    assert weights(train(tmp_path / "run", team0=start, resume_mod=True)) != weights(source)
+
+
+def test_an_earlier_run_with_the_same_note_is_moved_aside(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    for frames in (10, 20):
+        run(settings("", teams=[CLERK], logdir=None, note="study/一", n_parallel_frame=frames))
+
+    (earlier,) = (tmp_path / "RESULT/.previous").iterdir()
+    assert (ledger(earlier)["updates"], ledger(tmp_path / "RESULT/study/一")["updates"]) == (1, 2)
+    assert f"to RESULT/.previous/{earlier.name}" in capsys.readouterr().out
+
+
+def test_a_refused_start_leaves_an_earlier_run_where_it_is(trained):
+    before = snapshot(trained[0])
+    with pytest.raises(ConfigError, match="init_from"):
+        train(trained[0], team0={"init_from": "no such run"})
+    assert snapshot(trained[0]) == before
+
+
+def test_somebodys_folder_is_not_taken_for_a_run_folder(tmp_path):
+    (tmp_path / "thesis.tex").touch()
+    with pytest.raises(ConfigError, match=r"holds thesis\.tex but is no run folder"):
+        train(tmp_path)
+
+
+def test_backup_files_are_copied_and_a_missing_one_is_refused(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "src/deep").mkdir(parents=True)
+    (tmp_path / "src/deep/net.py").write_text("width = 3")
+    (tmp_path / "notes.md").write_text("first try")
+
+    train("run", teams=["random"], backup_files=["src", "./notes.md"])
+
+    assert (tmp_path / "run/backup_files/src/deep/net.py").read_text() == "width = 3"
+    assert (tmp_path / "run/backup_files/notes.md").read_text() == "first try"
+    with pytest.raises(ConfigError, match=r"no file or folder 'gone\.py'"):
+        train("RESULT/other", backup_files=["gone.py"])
+    assert not (tmp_path / "RESULT").exists()
+
+
+def test_without_the_logger_there_are_no_metrics(tmp_path):
+    train(tmp_path / "run", LADDER, [CLERK], fold="inline", activate_logger=False)
+    assert not (tmp_path / "run/metrics.jsonl").exists()
+    assert read_json(tmp_path / "run/summary.json")["episodes"] == 160

@@ -1,0 +1,25 @@
+import numpy as np
+import pytest
+
+from UTIL.intervals import mean_interval, rate_interval
+
+
+@pytest.mark.parametrize(
+    ("n", "t"), [(2, 12.706), (6, 2.571), (7, 2.447), (11, 2.228), (64, 1.998)]
+)
+def test_mean_intervals_use_students_quantiles(n, t):
+    values = np.arange(n, dtype=float)
+    half = t * values.std(ddof=1) / np.sqrt(n)
+    low, high = mean_interval(values)
+    assert (values.mean() - low, high - values.mean()) == pytest.approx((half, half), rel=1e-3)
+
+
+def test_one_value_has_no_interval():
+    assert mean_interval(np.ones(1)) is None
+
+
+@pytest.mark.parametrize(
+    ("hits", "expected"), [(0, [0, 0.2775]), (8, [0.4902, 0.9433]), (10, [0.7225, 1])]
+)
+def test_wilson_intervals_of_ten_trials(hits, expected):
+    assert rate_interval(hits, 10) == pytest.approx(expected, abs=1e-4)
