@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+PIP := $(BIN)/python -m pip install --constraint constraints.txt
+PYTEST := $(BIN)/python -m pytest -q -n 2 --dist loadfile
+KERNELS := $(shell find ALGORITHM MISSION UTIL -name '*.pyx' -o -name '*.pxd' -o -name '*.h')
+
+.PHONY: run install install-all test test-all lint bench stress docs
+
+run: install  ## Train the main job
+	$(BIN)/python main.py --cfg example.jsonc
+
+install: $(VENV)/core.stamp  ## Build .venv and the kernels
+
+install-all: $(VENV)/all.stamp  ## The same, with every extra
+
+test: install  ## The quick tests
+	$(PYTEST) -m "not slow"
+
+test-all: install-all test  ## Then the slow ones: suites, clusters, browsers, installs
+	$(PYTEST) -m slow
+
+lint: install-all
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: install-all  ## The table of docs/performance.md
+	$(BIN)/python -m benchmarks
+
+stress: install  ## Kill runs at random moments, and resume them
+	$(BIN)/python -m benchmarks.stress
+
+docs: install  ## Write docs/settings.md again from the config classes
+	$(BIN)/python main.py list --markdown > docs/settings.md
+
+$(VENV)/core.stamp: EXTRAS := test
+$(VENV)/all.stamp: EXTRAS := all,test,lint
+
+# torch comes first and by itself, so that no other package chooses its version.
+$(VENV)/core.stamp $(VENV)/all.stamp: pyproject.toml setup.py constraints.txt $(KERNELS)
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(PIP) torch
+	$(PIP) --editable ".[$(EXTRAS)]"
+	touch $(VENV)/core.stamp $@
