@@ -85,8 +85,7 @@ class Target(nn.Module):
         super().__init__()
         shared: dict[int, Any] = {id(buffer): buffer for buffer in network.buffers()}
         self.network = copy.deepcopy(network, shared).requires_grad_(False)
-        self.weights: list[Tensor] = list(self.network.parameters())
-        self.online_weights: list[Tensor] = list(network.parameters())
+        self.pairs = list(zip(self.network.parameters(), network.parameters(), strict=True))
 
     def forward(self, *inputs: Any) -> Any:
         return self.network(*inputs)
@@ -94,7 +93,8 @@ class Target(nn.Module):
     @torch.no_grad()
     def follow(self, share: float = 1.0) -> None:
         """Move this share of the way to the online network."""
-        torch._foreach_lerp_(self.weights, self.online_weights, share)
+        for lagging, online in self.pairs:
+            lagging.lerp_(online, share)
 
 
 @contextmanager

@@ -59,7 +59,8 @@ class QLearningSettings(OffPolicySettings):
 
     epsilon: Tunable[Fraction] = 1.0  # Share of random actions at first.
     epsilon_end: Tunable[Fraction] = 0.05  # That share at last, and in tests that are not greedy.
-    schedule_steps: Tunable[Count] = 50_000  # Env steps over which epsilon falls.
+    lr_end: Tunable[NonNegative | None] = None  # Where lr's schedule ends; by default at lr.
+    schedule_steps: Tunable[Count] = 50_000  # Env steps over which the *_end values are met.
     double: Tunable[bool] = True  # The online network picks the action that the target values.
     target_interval: Tunable[Count] = 200  # Updates between copies to the target network.
     max_grad_norm: Tunable[NonNegative] = 10.0  # Longer gradients are cut to this; 0 for no limit.

@@ -17,8 +17,14 @@ class QLearner(OffPolicyLearner[Buffer]):
         cfg = self.cfg
         return linear(cfg.epsilon, cfg.epsilon_end, self.steps, cfg.schedule_steps)
 
+    @property
+    def lr(self) -> float:
+        cfg = self.cfg
+        end = cfg.lr if cfg.lr_end is None else cfg.lr_end
+        return linear(cfg.lr, end, self.steps, cfg.schedule_steps)
+
     def update(self) -> dict[str, float]:
-        return super().update() | {"epsilon": self.epsilon}
+        return super().update() | {"epsilon": self.epsilon, "lr": self.lr}
 
     def epsilon_greedy(self, values: Tensor, view: View) -> Array:
         """Legal actions [env, agent, 1], from the values [env, agent, choice] of all."""

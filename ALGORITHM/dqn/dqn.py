@@ -70,7 +70,7 @@ class DQN(QLearner[Replay]):
             targets = self.tensor(batch.reward) + self.tensor(batch.discount) * next_value
         values = self.network(obs, ids).gather(-1, self.tensor(batch.action).long()).squeeze(-1)
         loss = huber_loss(values, targets)
-        self.optimiser.minimise(loss, cfg.lr)
+        self.optimiser.minimise(loss, self.lr)
 
         if self.updates % cfg.target_interval == 0:
             self.target.follow()

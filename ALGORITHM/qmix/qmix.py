@@ -90,7 +90,7 @@ class VDN(QLearner[SequenceReplay]):
         team_value = self.mixer(taken * present[:-1], state[:-1])
         played = steps_left > 0
         loss = (team_value - targets)[played].square().mean()
-        self.optimiser.minimise(loss, cfg.lr)
+        self.optimiser.minimise(loss, self.lr)
 
         if self.updates % cfg.target_interval == 0:
             self.target_agent.follow()
