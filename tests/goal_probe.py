@@ -32,7 +32,7 @@ class ContinuousLine(Line):
     action = ActionSpace(low=(-3.0,), high=(3.0,))
 
 
-def walks(turn=0.1, length=10, episodes=200, continuous=False):
+def walks(turn=0.0, length=10, episodes=200, continuous=False):
     """D4RL's columns for walks that turn round at each step with the probability `turn`."""
     rng = np.random.default_rng(0)
     flips = np.where(rng.random((episodes, length)) < turn, -1, 1)

@@ -30,6 +30,4 @@ class GCBC(GoalLearner):
         policy = self.actor(self.states_at(rows), goal)
         loss = -policy.log_prob(self.tensor(self.data.actions[rows])).mean()
         self.optimiser.minimise(loss, self.cfg.lr)
-        numbers = {"actor_loss": loss.item()}
-        self.check_finite(numbers, self.actor)
-        return numbers
+        return self.checked({"actor_loss": loss}, self.optimiser)

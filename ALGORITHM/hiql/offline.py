@@ -9,6 +9,7 @@ from torch import Tensor
 from ALGORITHM.common.distributions import ActionDistribution, ActionScale, action_noise
 from ALGORITHM.common.learner import Learner
 from ALGORITHM.common.normalisers import Normaliser
+from ALGORITHM.common.optim import Adam
 from ALGORITHM.hiql.dataset import Dataset, Layout
 from UTIL.algorithm import Setup
 from UTIL.spaces import Array
@@ -48,6 +49,12 @@ class GoalLearner(Learner):
             noise = action_noise(self.setup.spec.action, view.acting.shape, view.rng)
             actions = policy.sample(self.tensor(noise))
         return self.scale.to_env(actions.cpu().numpy())
+
+    def checked(self, losses: dict[str, Tensor], optimiser: Adam) -> dict[str, float]:
+        """The losses as numbers, once they and the weights are known to be finite."""
+        numbers = {name: loss.item() for name, loss in losses.items()}
+        self.check_finite(numbers | {"the sum of its weights": optimiser.weights.sum().item()})
+        return numbers
 
     def states_at(self, rows: Array) -> Tensor:
         return self.normaliser(self.tensor(self.data.states[rows]))

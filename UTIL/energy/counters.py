@@ -23,10 +23,10 @@ class Usage:
 
 
 class ProcessTree:
-    """This process and all below it, those that have ended included."""
+    """A process and all below it, those that have ended included."""
 
-    def __init__(self) -> None:
-        self._root = psutil.Process()
+    def __init__(self, root_pid: int | None) -> None:
+        self._root = psutil.Process(root_pid)
         self._earlier_peak = _own_peak_bytes()
         self._cpu_s = sum(map(_cpu_s, self._members()))
 
@@ -43,7 +43,10 @@ class ProcessTree:
         return peak if peak > self._earlier_peak else 0
 
     def _members(self) -> list[psutil.Process]:
-        return [self._root, *self._root.children(recursive=True)]
+        try:
+            return [self._root, *self._root.children(recursive=True)]
+        except psutil.NoSuchProcess:  # a root that is not this process may be killed
+            return []
 
 
 def _cpu_s(process: psutil.Process) -> float:

@@ -30,7 +30,16 @@ _PAUSE_PER_SAMPLING_S = 200  # so that sampling takes half a percent of one core
 
 
 class Meter:
-    def __init__(self, pue: float, country: str | None, devices: Iterable[str] = ()) -> None:
+    """Covers the process `root_pid`, by default this one, and all below it."""
+
+    def __init__(
+        self,
+        pue: float,
+        country: str | None,
+        devices: Iterable[str] = (),
+        root_pid: int | None = None,
+    ) -> None:
+        self._root_pid = root_pid
         self._pue = pue
         self._country, self._g_per_kwh = grid_of(country)
         self._devices = sorted(set(devices) - {"cpu"})
@@ -44,7 +53,7 @@ class Meter:
         from UTIL.energy.counters import Card, ProcessTree, Rapl  # psutil is slow to import
 
         self._sampled_at = time.monotonic()
-        self._processes = ProcessTree()
+        self._processes = ProcessTree(self._root_pid)
         self._cards = [Card(device) for device in self._devices]
         self._rapl: Rapl | None = None
         with suppress(OSError):

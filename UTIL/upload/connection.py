@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import Future, wait
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import paramiko
 
@@ -90,7 +90,7 @@ def _session(cfg: UploadConfig, endpoint: Endpoint, stop: Callable[[], bool]) ->
             channel = transport.open_session(timeout=limit_s)
             channel.settimeout(limit_s)
             channel.invoke_subsystem("sftp")
-            yield Session(paramiko.SFTPClient(channel), wire.still_working)
+            yield Session(paramiko.SFTPClient(_QuietChannel(channel)), wire.still_working)
         except _PASSING_ERRORS as error:
             if wire.stalled:
                 raise TimeoutError from error
@@ -136,6 +136,25 @@ def _dial(address: tuple[str, int], timeout_s: float, stop: Callable[[], bool]) 
     return dialled.result()
 
 
+class _QuietChannel:
+    """paramiko asks for a download's blocks from a thread that would print its last error."""
+
+    def __init__(self, channel: paramiko.Channel) -> None:
+        self._channel = channel
+        self._owner = threading.get_ident()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._channel, name)
+
+    def send(self, data: bytes) -> int:
+        try:
+            return self._channel.send(data)
+        except _PASSING_ERRORS:
+            if threading.get_ident() == self._owner:
+                raise
+            return len(data)  # the owner meets the same error when it reads
+
+
 class _Wire:
     """A socket that fails once it has been silent for too long, or on request.
 
@@ -148,7 +167,9 @@ class _Wire:
         self._stop = stop
         self._heard_at = time.monotonic()
         self.stalled = False
-        self.settimeout, self.close = connection.settimeout, connection.close
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._socket, name)
 
     def still_working(self) -> None:
         if self._stop():

@@ -1,4 +1,4 @@
-"""Proves who we are: with key_file, the password, the keys in ~/.ssh, then the agent."""
+"""Proves who we are: with key_file, the keys in ~/.ssh, the password, then the agent."""
 
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
@@ -45,11 +45,11 @@ def _ways(
             yield f"the key {cfg.key_file}", partial(with_key, key)
         else:
             locked_key = cfg.key_file  # the agent may hold it unlocked
-    if password:
-        yield "the password", partial(transport.auth_password, endpoint.user, password)
     for path in endpoint.identity_files:
         if key := _private_key(path, password):
             yield f"the key {path}", partial(with_key, key)
+    if password:  # before an agent's many keys use up the attempts that the server allows
+        yield "the password", partial(transport.auth_password, endpoint.user, password)
     with suppress(paramiko.SSHException), closing(paramiko.Agent()) as agent:
         for key in agent.get_keys():
             if not endpoint.identities_only or _is_listed(key, endpoint):

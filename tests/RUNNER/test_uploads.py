@@ -1,0 +1,121 @@
+"""Whole runs, and the upload and download commands, against a real server."""
+
+import json
+import shlex
+import signal
+from pathlib import Path
+
+import pytest
+
+from RUNNER.cli import main
+from tests.helpers import config_file, read_json, start, train, wait_until, weights
+from tests.ssh_server import PASSWORD, Relay, free_port, home, server  # noqa: F401 - fixtures
+from UTIL.errors import RunError
+
+NOTE = "第 1 次 run"
+
+
+@pytest.fixture
+def upload(server, tmp_path, monkeypatch):  # noqa: F811
+    monkeypatch.chdir(tmp_path)
+    return server.settings(tmp_path, retries=0)
+
+
+def on_server(name):
+    return Path("remote") / NOTE / name
+
+
+def test_a_downloaded_run_is_tested_and_resumed_elsewhere_and_holds_no_password(
+    upload, tmp_path, monkeypatch, capfd
+):
+    sections = {
+        "UTIL.exp_helper.py->DataCentralServer": upload | {"key_file": None, "pwd": PASSWORD}
+    }
+    config = config_file(tmp_path / "run", note=NOTE, backup_files=["run.jsonc"], **sections)
+    assert main(["--cfg", str(config)]) == 0
+    trained = read_json(on_server("summary.json"))
+    assert "127.0.0.1" in on_server("backup_files/run.jsonc").read_text()
+
+    (tmp_path / "elsewhere").mkdir()
+    monkeypatch.chdir(tmp_path / "elsewhere")
+    assert main(["download", NOTE, "--cfg", str(config)]) == 0
+    printed = "".join(capfd.readouterr())
+    assert "download: 100%" in printed
+    assert main(["--cfg", f"RESULT/{NOTE}", "--test-only", "--json"]) == 0
+    assert json.loads(capfd.readouterr().out)["teams"] == trained["teams"]
+    monkeypatch.setenv("TEAMFOLD_UPLOAD_PASSWORD", PASSWORD)
+    assert main(["--cfg", f"RESULT/{NOTE}", "--resume", "--set", "n_parallel_frame=200"]) == 0
+    assert weights(read_json(tmp_path / on_server("summary.json"))) != weights(trained)
+    assert not (tmp_path / "remote" / ".previous").exists()
+
+    holders = [
+        path for path in tmp_path.rglob("*") if path.is_file() and b"horse" in path.read_bytes()
+    ]
+    assert holders == [config]
+    assert "horse" not in printed + "".join(capfd.readouterr())
+
+
+def test_a_dead_server_gives_exit_3_and_the_command_to_try_again(upload, server, tmp_path, capfd):  # noqa: F811
+    with Relay(server.port, "cut", faults=1) as relay:
+        upload = server.settings(tmp_path, relay.port, retries=0)
+        config = config_file(tmp_path / "a run", note=NOTE, upload=upload)
+        assert main(["--cfg", str(config)]) == 3
+        assert read_json("a run/summary.json")["status"] == "finished"
+        command = shlex.split(capfd.readouterr().err.splitlines()[-1])
+        assert main(command[command.index("upload") :]) == 0
+    assert "upload: 100%" in capfd.readouterr().err
+    assert on_server("summary.json").read_bytes() == Path("a run/summary.json").read_bytes()
+    assert main(["upload", "a run", "--set", f"upload.addr=127.0.0.1:{free_port()}"]) == 3
+
+
+def test_a_stalled_server_does_not_hold_up_training(upload, server, tmp_path):  # noqa: F811
+    options = {"train_time_testing": True, "test_interval": 8, "n_parallel_frame": 400}
+    alone = train(tmp_path / "alone", **options)
+    with Relay(server.port, "stall", faults=1) as relay:
+        upload = server.settings(tmp_path, relay.port, timeout_s=10**6)
+        summary = train(
+            tmp_path / "run", note=NOTE, upload=upload, upload_after_test=True, **options
+        )
+    assert len(relay.carried) == 2
+    assert weights(alone) == weights(summary) == weights(read_json(on_server("summary.json")))
+
+
+def test_a_failed_run_uploads(upload, tmp_path):
+    mission = {"env_kwargs": {"fault": "raise"}}
+    env_name = "gym->tests.foreign.gym_envs:Faulty-v0"
+    with pytest.raises(RunError):
+        train(tmp_path / "run", env_name, fold="inline", mission=mission, note=NOTE, upload=upload)
+    assert read_json(on_server("summary.json"))["status"] == "failed"
+
+
+@pytest.mark.slow
+def test_a_run_uploads_after_its_tests_and_when_it_is_interrupted(upload, tmp_path):
+    options = {"train_time_testing": True, "test_interval": 64, "upload_after_test": True}
+    config = config_file(
+        tmp_path / "run", note=NOTE, upload=upload, n_parallel_frame=10**9, **options
+    )
+    with start("--cfg", config) as process:
+        try:
+            wait_until(on_server("checkpoints/best.pt").exists)
+        finally:
+            process.send_signal(signal.SIGTERM)
+            process.communicate()
+    assert process.returncode == 128 + signal.SIGTERM
+    assert read_json(on_server("summary.json"))["status"] == "interrupted"
+    for file in Path("run/checkpoints").iterdir():
+        assert on_server(f"checkpoints/{file.name}").read_bytes() == file.read_bytes()
+
+
+def test_mistakes_on_the_command_line(upload, tmp_path, capfd):
+    train(tmp_path / "run", teams=["random"], note=NOTE, upload=upload, allow_res_upload=False)
+    no_server = str(config_file(tmp_path / "plain"))
+    for arguments, message in [
+        (["upload", "nowhere"], "not a run folder"),
+        (["upload", "run", "--set", "note=x"], "has no effect"),
+        (["upload", "run", "--note", "../x"], "must name a folder"),
+        (["upload", "run", "--cfg", no_server], "names no storage server"),
+        (["download", NOTE, "--cfg", no_server], "names no storage server"),
+    ]:
+        assert main(arguments) == 2
+        assert message in capfd.readouterr().err
+    assert not Path("remote").exists()

@@ -1,0 +1,139 @@
+import shutil
+import subprocess
+
+import pytest
+
+from tests.helpers import wait_until
+from tests.ssh_server import PASSWORD, USER, Relay, keygen
+from UTIL.errors import SettingError, UploadError
+from UTIL.upload.settings import UploadConfig
+
+FROM_SSH_CONFIG = {"addr": "store", "usr": None, "key_file": None, "known_hosts": None}
+
+
+@pytest.mark.parametrize(
+    ("addr", "expected"),
+    [("nas", ("nas", None)), (" nas.lab:2222 ", ("nas.lab", 2222)), ("[::1]:23", ("::1", 23))],
+)
+def test_addresses(addr, expected):
+    assert UploadConfig(addr=addr).host_and_port() == expected
+
+
+@pytest.mark.parametrize("addr", ["me:hunter2@nas", "nas:70000", "nas:/runs", "-oX=y", "a b"])
+def test_a_bad_address_is_refused_without_being_echoed(addr):
+    with pytest.raises(SettingError, match="addr") as refusal:
+        UploadConfig(addr=addr).check()
+    assert "hunter2" not in str(refusal.value)
+
+
+def test_password_from_the_config_or_the_environment(site, monkeypatch):
+    site.upload(key_file=None, pwd=PASSWORD)
+    assert site.in_step()
+    monkeypatch.setenv("TEAMFOLD_UPLOAD_PASSWORD", PASSWORD)
+    assert site.files(site.download(key_file=None)) == site.files(site.local)
+
+
+def test_a_wrong_password_is_tried_once_and_not_shown(site, server):
+    with Relay(server.port) as relay, pytest.raises(UploadError) as refusal:
+        site.upload(port=relay.port, key_file=None, pwd="hunter2")
+    assert "refused the password" in str(refusal.value)
+    assert "hunter2" not in str(refusal.value)
+    assert len(relay.carried) == 1
+
+
+@pytest.mark.parametrize("kind", ["ed25519", "ecdsa", "rsa"])
+def test_the_default_keys(site, server, home, kind):
+    server.authorise(keygen(home / ".ssh" / f"id_{kind}", kind))
+    site.upload(key_file=None)
+    assert site.in_step()
+
+
+def test_a_locked_key_needs_its_passphrase(site, server, home):
+    server.authorise(keygen(home / "locked", passphrase="sesame"))
+    with pytest.raises(UploadError, match="needs its passphrase"):
+        site.upload(key_file="~/locked")
+    site.upload(key_file="~/locked", pwd="sesame")
+    assert site.in_step()
+
+
+def test_a_missing_key_file_is_named(site):
+    with pytest.raises(UploadError, match="key_file: there is no file nowhere"):
+        site.upload(key_file="nowhere")
+
+
+def test_the_agent(site, server, tmp_path_factory, monkeypatch):
+    address = tmp_path_factory.mktemp("a") / "s"
+    monkeypatch.setenv("SSH_AUTH_SOCK", str(address))
+    with subprocess.Popen(["ssh-agent", "-D", "-a", address], stdout=subprocess.DEVNULL) as agent:
+        try:
+            wait_until(address.exists)
+            with pytest.raises(UploadError, match="needs a key or a password"):
+                site.upload(key_file=None)
+            subprocess.run(["ssh-add", "-q", server.key], check=True)
+            site.upload(key_file=None)
+        finally:
+            agent.terminate()
+    assert site.in_step()
+
+
+def ssh_config_entry(site, name="store"):
+    cfg = site.cfg()
+    return (
+        f"Host {name}\n HostName 127.0.0.1\n Port {site.server.port}\n User {USER}\n"
+        f" IdentityFile {cfg.key_file}\n UserKnownHostsFile {cfg.known_hosts}\n"
+    )
+
+
+def test_the_ssh_config_and_what_it_includes(site, home):
+    (home / ".ssh" / "config").write_text("Include more/*\nHost *\n User somebody\n")
+    (home / ".ssh" / "more").mkdir()
+    (home / ".ssh" / "more" / "lab").write_text(ssh_config_entry(site))
+    site.upload(**FROM_SSH_CONFIG)
+    assert site.in_step()
+
+
+def test_a_jump_host(site, server, home):
+    entries = ssh_config_entry(site, "gate") + ssh_config_entry(site) + " ProxyJump gate\n"
+    (home / ".ssh" / "config").write_text(entries)
+    logins = server.log.read_text().count("Accepted publickey")
+    site.upload(**FROM_SSH_CONFIG)
+    assert site.in_step()
+    assert server.log.read_text().count("Accepted publickey") == logins + 2
+
+
+@pytest.mark.parametrize("problem", ["is unknown", "has changed"])
+def test_a_strange_host_key_is_refused_with_the_command_that_mends_it(site, server, home, problem):
+    shutil.rmtree(home / ".ssh")
+    if problem == "has changed":
+        (home / ".ssh").mkdir()
+        entry = f"[127.0.0.1]:{server.port} {keygen(home / 'other')}"
+        (home / ".ssh" / "known_hosts").write_text(entry)
+    attempts = server.log.read_text().count("password for")
+    with pytest.raises(UploadError, match=problem) as refusal:
+        site.upload(known_hosts=None, key_file=None, pwd=PASSWORD)
+    assert server.log.read_text().count("password for") == attempts
+    assert not site.remote.exists()
+    subprocess.run(str(refusal.value).splitlines()[1], shell=True, check=True, capture_output=True)
+    site.upload(known_hosts=None)
+    assert site.in_step()
+
+
+@pytest.mark.parametrize("form", ["hashed", "pattern", "second type"])
+def test_known_hosts_as_people_keep_it(site, server, home, form):
+    name = "[127.0.0.?]:*,!elsewhere" if form == "pattern" else f"[127.0.0.1]:{server.port}"
+    key = server.host_keys["ecdsa" if form == "second type" else "ed25519"]
+    file = home / ".ssh" / "known_hosts"
+    file.write_text(f"# ours\n@cert-authority *.lab {key}{name} {key}")
+    if form == "hashed":
+        subprocess.run(["ssh-keygen", "-H", "-f", file], check=True, capture_output=True)
+        assert "127.0.0.1" not in file.read_text()
+    file.write_text(f"|1|damaged {key}{file.read_text()}")
+    site.upload(known_hosts=None)
+    assert site.in_step()
+
+
+def test_a_revoked_host_key_is_refused(site, server, home):
+    key = server.host_keys["ed25519"]
+    (home / ".ssh" / "known_hosts").write_text(f"* {key}@revoked * {key}")
+    with pytest.raises(UploadError, match="revoked"):
+        site.upload(known_hosts=None)
