@@ -60,6 +60,11 @@ class Metrics:
         self._offset = 0
         self._last_line = self._last_report = b""
 
+    @property
+    def has_test_curve(self) -> bool:
+        """Whether there were tests at more than one point of the training."""
+        return len({number(test, "frames") for test in self.tests}) > 1
+
     def refresh(self) -> bool:
         """Read what has been added, and tell whether there was anything."""
         try:

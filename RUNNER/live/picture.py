@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from RUNNER.pages.charts import Chart, run_charts
 from RUNNER.records import Run
@@ -17,7 +16,7 @@ from UTIL.pool.worker import Worker, close_all
 
 PICTURE = "progress.png"
 MAX_CHARTS = 4
-POLL_S = 0.5
+POLL_S, WINDOW_TICK_S = 0.5, 0.05
 REST_FACTOR = 25  # the seconds of rest for each second of drawing
 
 
@@ -70,12 +69,9 @@ def _save(run: Run) -> None:
         save_charts(run.path / PICTURE, title, charts)
 
 
-def _keep_fresh(folder: Path, window: bool) -> None:
+def _keep_fresh(folder: Path, wants_window: bool) -> None:
     """The painter's whole life: it ends with the run."""
-    from RUNNER.pages.figures import draw_charts, styled
-
-    figure = _open_window(folder) if window else None
-    pause = figure.canvas.start_event_loop if figure else time.sleep
+    window = _Window(folder) if wants_window else None
     metrics, is_news = Run(folder).metrics, True
     while True:
         start = time.process_time()
@@ -83,23 +79,41 @@ def _keep_fresh(folder: Path, window: bool) -> None:
             run = Run(folder)
             run.metrics = metrics
             _save(run)
-            title, charts = _contents(run)
-            if figure and charts:
-                with styled():
-                    figure.clear()
-                    draw_charts(figure, title, charts)
-                    figure.canvas.draw()
-        pause(max(POLL_S, REST_FACTOR * (time.process_time() - start)))
+            if window and window.is_open:
+                window.show(*_contents(run))
+        rested = time.monotonic() + max(POLL_S, REST_FACTOR * (time.process_time() - start))
+        while time.monotonic() < rested:
+            time.sleep(WINDOW_TICK_S if window and window.answer() else POLL_S)
         is_news = metrics.refresh()
 
 
-def _open_window(folder: Path) -> Any:
-    from matplotlib import pyplot
+class _Window:
+    """The user may close it; the picture is then still kept fresh."""
 
-    figure = pyplot.figure(f"Teamfold: {folder.name}", figsize=(10, 7))
-    if not figure.canvas.required_interactive_framework:
-        reason = "matplotlib cannot open a window (no display answers, or Tk and Qt are missing)"
-        print(no_window(reason, folder), file=sys.stderr)
-        return None
-    figure.show()
-    return figure
+    def __init__(self, folder: Path) -> None:
+        from matplotlib import pyplot
+
+        self._figure = pyplot.figure(f"Teamfold: {folder.name}", figsize=(10, 7))
+        self.is_open = bool(self._figure.canvas.required_interactive_framework)
+        if self.is_open:
+            self._figure.canvas.mpl_connect(
+                "close_event", lambda _: setattr(self, "is_open", False)
+            )
+            self._figure.show()
+        else:
+            reason = "no window opens (no display answers, or Tk and Qt are missing)"
+            print(no_window(reason, folder), file=sys.stderr)
+
+    def show(self, title: str, charts: list[Chart]) -> None:
+        from RUNNER.pages.figures import draw_charts, styled
+
+        with styled():
+            self._figure.clear()
+            draw_charts(self._figure, title, charts)
+            self._figure.canvas.draw()
+
+    def answer(self) -> bool:
+        """Handle the user's clicks, and tell whether the window is still there."""
+        if self.is_open:
+            self._figure.canvas.flush_events()
+        return self.is_open

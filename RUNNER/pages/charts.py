@@ -80,7 +80,7 @@ def overlaid_charts(runs: list[Run], colours: Mapping[str, str], by_time: bool) 
 def _score_charts(metrics: Metrics, axis: str) -> list[Chart]:
     """Every team's return and win rate, in training and in tests."""
     lines: dict[str, list[Line]] = {title: [] for title in SCORES.values()}
-    background: Style = "faint" if len(metrics.tests) > 1 else "line"
+    background: Style = "faint" if metrics.has_test_curve else "line"
     for key, title in SCORES.items():
         for team, name in enumerate(_team_names(metrics)):
             keys, hue = ("teams", team, key), colour(team)

@@ -32,7 +32,7 @@ def sanitised(html: str) -> Markup:
 
 def breakable(name: str) -> Markup:
     """A long CamelCase or snake_case name that may wrap between its words."""
-    return Markup("<wbr>").join(re.split("(?<=_)|(?<=[a-z]{2})(?=[A-Z])", name))
+    return Markup("<wbr>").join(re.split("(?<=_)|(?<=[a-z])(?=[A-Z][a-z]{2})", name))
 
 
 @cache

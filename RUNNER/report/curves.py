@@ -11,7 +11,7 @@ from RUNNER.report.groups import Group
 def learning_curves(groups: list[Group]) -> list[Chart]:
     """In pairs, by steps and by time. Tests come first where they are many enough for a curve."""
     finished = [run for group in groups for run in group.finished]
-    tested = bool(finished) and all(len(run.metrics.tests) > 1 for run in finished)
+    tested = bool(finished) and all(run.metrics.has_test_curve for run in finished)
     steps = axis_for(run.metrics for group in groups for run in group.runs)
     charts = []
     for key, title in SCORES.items():

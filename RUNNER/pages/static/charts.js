@@ -2,7 +2,7 @@
 "use strict";
 
 const MAX_MARKS = 40;
-const MAX_LEGEND = 12;
+const MAX_LEGEND_LETTERS = 140; // more would crowd out the chart; tooltips still name each line
 
 function compact(value) {
   const large = [[1e9, "G"], [1e6, "M"], [1e3, "k"]].find(([size]) => Math.abs(value) >= size);
@@ -51,17 +51,20 @@ function optionsOf(chart) {
     grid: { color: () => themed("--rule"), tickLength: 5 },
     border: { display: false },
   });
-  const x = axis(chart.x_label);
+  const [x, y] = [axis(chart.x_label), axis(chart.y_label)];
   x.grid.drawOnChartArea = scattered;
+  if (scattered) x.grace = y.grace = "4%";
+  else Object.assign(x, { min: 0, max: Math.max(...chart.lines.map((line) => line.x.at(-1))) });
+  const labels = chart.lines.map((line) => line.label);
   return {
     animation: false,
     parsing: false,
     maintainAspectRatio: false,
     interaction: { mode: "nearest", intersect: false },
-    scales: { x: { ...x, bounds: scattered ? "ticks" : "data" }, y: axis(chart.y_label) },
+    scales: { x, y },
     plugins: {
       legend: {
-        display: chart.lines.length > 1 && chart.lines.length <= MAX_LEGEND,
+        display: labels.length > 1 && labels.join().length <= MAX_LEGEND_LETTERS,
         position: "bottom",
         onClick: toggleWithBand,
         labels: {
