@@ -147,7 +147,7 @@ class AttentionEncoder(Encoder):
     ) -> None:
         super().__init__()
         self.entities = entities
-        size = ATTENTION_HEADS * math.ceil(hidden[0] / ATTENTION_HEADS)
+        size = hidden[0]
         widths = [entities.own, *(width for _, width in entities.groups)]
         self.scalers = nn.ModuleList(_scaler(width, normalise) for width in widths)
         self.embeddings = nn.ModuleList(mlp(width, [size], None, activation) for width in widths)

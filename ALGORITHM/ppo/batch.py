@@ -16,11 +16,15 @@ LOSS_NAMES = ("policy_loss", "value_loss", "entropy", "kl", "clip_fraction")
 class Inputs:
     """What the networks read."""
 
-    obs: Tensor  # [row, width]
+    obs: Tensor  # [row, width], or the pictures that `stacks` numbers
     context: Tensor  # [row // n_agents, width]; width 0 without a central critic
     resets: Tensor  # bool [row]
     actor_memory: Tensor  # [row, width], for the rows that start a column; width 0 without a GRU
     critic_memory: Tensor
+    stacks: Tensor | None = field(default=None, kw_only=True)  # [row, depth]
+
+    def observations(self, index: Tensor) -> Tensor:
+        return self.obs[index] if self.stacks is None else self.obs[self.stacks[index]].flatten(-2)
 
 
 @dataclass

@@ -94,7 +94,8 @@ INLINE void dots(const int ROWS, const int COLUMNS, const float *delta, const fl
         UNROLLED for (int c = 0; c < COLUMNS; c++) gradient[r * inputs + c] += total(&sums[r][c]);
 }
 
-INLINE void add_gradient_rows(const int ROWS, const Layer *layer, int r, const float *delta, int n) {
+INLINE void add_gradient_rows(const int ROWS, const Layer *layer, int r, const float *delta,
+                              int n) {
     int inputs = layer->inputs, c = 0;
     float *gradient = layer->weight_gradient + (ptrdiff_t)r * inputs;
     delta += r * PITCH;
@@ -145,7 +146,8 @@ INLINE void backward(const Layer *layer, float *delta, float *below, int n) {
     for (r = 0; r + 4 <= layer->outputs; r += 4) add_gradient_rows(4, layer, r, delta, n);
     for (; r < layer->outputs; r++) add_gradient_rows(1, layer, r, delta, n);
     if (below)
-        product(layer->weight, 1, layer->inputs, NULL, delta, layer->outputs, below, layer->inputs, n);
+        product(layer->weight, 1, layer->inputs, NULL, delta, layer->outputs, below, layer->inputs,
+                n);
 }
 
 /* On x86 the same code is compiled twice, and the processor picks at run time. */
@@ -163,12 +165,12 @@ WIDE void backward_wide(const Layer *layer, float *delta, float *below, int n) {
     backward(layer, delta, below, n);
 }
 
-static void layer_forward(const Layer *layer, int n) {
+static inline void layer_forward(const Layer *layer, int n) {
     if (HAS_WIDE) forward_wide(layer, n);
     else forward(layer, n);
 }
 
-static void layer_backward(const Layer *layer, float *delta, float *below, int n) {
+static inline void layer_backward(const Layer *layer, float *delta, float *below, int n) {
     if (HAS_WIDE) backward_wide(layer, delta, below, n);
     else backward(layer, delta, below, n);
 }

@@ -19,6 +19,11 @@ def load_batch(rollout: Rollout, network: Network, share_encoder: bool) -> Batch
     decisions = rollout.decisions
     arrays = {name: _merged(getattr(decisions, name), 3) for name in decisions.saved}
     arrays["context"] = _merged(rollout.contexts, 2)
+    if rollout.stacks:
+        arrays["obs"], arrays["stacks"] = (
+            rollout.stacks.joined(),
+            _merged(rollout.stacks.numbers, 2),
+        )
     arrays["actor_memory"], arrays["critic_memory"] = rollout.memory[[0, 0 if share_encoder else 1]]
     if not rollout.memory.size:  # without a GRU, any row can start a column
         arrays["actor_memory"] = arrays["critic_memory"] = arrays["log_prob"][:, None][:, :0]

@@ -3,6 +3,7 @@
 from typing import Annotated
 
 from ALGORITHM.common.network_settings import Activation, EncoderKind, encoder_for
+from ALGORITHM.ppo.frame_stacks import stack_depth
 from UTIL.errors import SettingError
 from UTIL.lazy import lazy_attributes
 from UTIL.settings import (
@@ -21,6 +22,7 @@ from UTIL.spaces import TeamSpec
 __getattr__ = lazy_attributes(PPO="ALGORITHM.ppo.ppo", MAPPO="ALGORITHM.ppo.ppo")
 
 Decay = Annotated[float, Range(0, 0.999999)]
+INIT_STD = 0.5
 BYTES_A_SAMPLE = 96  # rewards, flags, values, advantages and the like, beside rows and actions
 
 
@@ -50,7 +52,7 @@ class ActorCriticSettings(LearnerSettings):
     share_weights: Network[bool] = True  # One network for the team, or one for each agent.
     share_encoder: Network[bool] = False  # The critic is one more output of the actor.
     central_critic: bool = False  # The critic also sees the global state, or all the team sees.
-    init_std: Positive = 0.5  # First spread of continuous actions, whose bounds are at -1 and 1.
+    init_std: Positive = INIT_STD  # First spread of continuous actions, with bounds at -1 and 1.
     fast_path: Tunable[bool] = True  # Use compiled kernels for MLPs in float32 on the CPU.
 
     def check(self) -> None:
@@ -69,12 +71,15 @@ class ActorCriticSettings(LearnerSettings):
         encoder_for(team.obs, self.encoder)
         if self.normalise_obs and not team.obs.features:
             raise SettingError("normalise_obs", "has no effect: this team observes only images")
+        if self.init_std != INIT_STD and not team.action.low:
+            raise SettingError("init_std", "has no effect: this team has no continuous actions")
 
     def memory_needed(self, team: TeamSpec, n_envs: int, state_width: int) -> dict[str, int]:
         row = team.obs.width * team.obs.dtype.itemsize
-        sample = row + 4 * team.action.width + sum(team.action.choices) + BYTES_A_SAMPLE
-        frame = n_envs * (team.n_agents * sample + 4 * state_width * self.central_critic)
-        return {"rollout_steps": (self.rollout_steps + 1) * frame}
+        stored = row // stack_depth(team.obs) + 4 * team.action.width + sum(team.action.choices)
+        context = (4 * state_width or team.n_agents * (row + 4)) * self.central_critic
+        frame = team.n_agents * (stored + BYTES_A_SAMPLE) + context
+        return {"rollout_steps": (self.rollout_steps + 1) * n_envs * frame}
 
 
 class AlgorithmConfig(ActorCriticSettings):

@@ -1,19 +1,15 @@
 from collections.abc import Sequence
 
+from ALGORITHM.ppo.mlp import Mlp, Scaler
 from UTIL.spaces import Array
 
-Scaler = tuple[Array, Array, float] | None
-
-class Critic:
-    def __init__(
-        self, parameters: list[Array], gradients: list[Array], activation: str, scaler: Scaler
-    ) -> None: ...
+class Critic(Mlp):
     def values(self, index: Array, obs: Array, context: Array, out: Array) -> None: ...
     def add_gradient(
         self, index: Array, obs: Array, context: Array, target: Array, weight: float, totals: Array
     ) -> None: ...
 
-class Actor:
+class Actor(Mlp):
     def __init__(
         self,
         parameters: list[Array],

@@ -5,22 +5,10 @@
 
 import numpy as np
 
-from cpython.mem cimport PyMem_Free, PyMem_Malloc
 from libc.math cimport INFINITY, M_PI, expf, fabsf, logf, sqrt, sqrtf
 from libc.stdint cimport uint8_t
 
-cdef extern from "dense.h" nogil:
-    enum: STRIP, TILE, PITCH, LINEAR, RELU, TANH
-    ctypedef struct Layer:
-        int inputs, outputs, activation
-        const float *weight
-        const float *bias
-        float *weight_gradient
-        float *bias_gradient
-        float *source "in"
-        float *out
-    void layer_forward(const Layer *layer, int n)
-    void layer_backward(const Layer *layer, float *delta, float *below, int n)
+from ALGORITHM.ppo.mlp cimport PITCH, TILE, Mlp
 
 cdef enum:  # as in LOSS_NAMES
     POLICY_LOSS, VALUE_LOSS, ENTROPY, KL, CLIP_FRACTION
@@ -28,107 +16,8 @@ cdef enum:  # as in LOSS_NAMES
 cdef float HALF_LOG_2PI = 0.5 * logf(2 * M_PI)
 
 
-cdef float *address(float[::1] array):
-    return &array[0]
-
-
-cdef inline int padded(int n) noexcept nogil:
-    return (n + STRIP - 1) // STRIP * STRIP
-
-
 cdef inline Py_ssize_t tiles(Py_ssize_t n) noexcept nogil:
     return (n + TILE - 1) // TILE
-
-
-cdef class Mlp:
-    """Reads the arrays that it is given in place. One thread may use it at a time.
-
-    `parameters` is each layer's weight and bias, flattened; `gradients` matches it, and is added
-    to. `scaler` is None, or the inputs' means, their spreads and the limit to clip at.
-    """
-
-    cdef Layer *layers
-    cdef Layer *head
-    cdef int depth
-    cdef float *delta  # a tile: the loss's gradient at the outputs
-    cdef float *spare
-    cdef const float[::1] mean, std
-    cdef float limit
-    cdef list kept
-
-    def __init__(self, list parameters, list gradients, str activation, scaler):
-        self.kept = [parameters, gradients]
-        self.depth = len(parameters) // 2
-        self.layers = <Layer *>PyMem_Malloc(self.depth * sizeof(Layer))
-        if not self.layers:
-            raise MemoryError
-        self.head = &self.layers[self.depth - 1]
-        widths = [len(parameters[0]) // len(parameters[1]), *map(len, parameters[1::2])]
-        cdef Layer *layer
-        for i in range(self.depth):
-            layer = &self.layers[i]
-            layer.inputs, layer.outputs = widths[i], widths[i + 1]
-            layer.activation = LINEAR if layer == self.head else TANH if activation == "tanh" else RELU
-            layer.weight, layer.bias = address(parameters[2 * i]), address(parameters[2 * i + 1])
-            layer.weight_gradient = address(gradients[2 * i])
-            layer.bias_gradient = address(gradients[2 * i + 1])
-            layer.source = self.layers[i - 1].out if i else self.new_tile(layer.inputs)
-            layer.out = self.new_tile(layer.outputs)
-        self.delta, self.spare = self.new_tile(max(widths[1:])), self.new_tile(max(widths[1:]))
-        self.mean, self.std, self.limit = scaler or (None, None, 0)
-
-    def __dealloc__(self):
-        PyMem_Free(self.layers)
-
-    cdef float *new_tile(self, int rows) except NULL:
-        """Aligned to a cache line."""
-        self.kept.append(np.zeros(rows * PITCH + STRIP, np.float32))
-        cdef size_t start = <size_t>address(self.kept[len(self.kept) - 1])
-        return <float *>(start + -start % (STRIP * sizeof(float)))
-
-    cdef void gather(
-        self, int first, const float *table, int width, const Py_ssize_t *index, int n, int share
-    ) noexcept nogil:
-        """Fill inputs from `first` on, with rows that each serve `share` row numbers."""
-        cdef float *tile = self.layers[0].source + first * PITCH
-        cdef const float *row
-        cdef int s, f
-        for s in range(n):
-            row = table + (index[s] if share == 1 else index[s] // share) * width
-            for f in range(width):
-                tile[f * PITCH + s] = row[f]
-        for f in range(width):
-            for s in range(n, padded(n)):
-                tile[f * PITCH + s] = 0
-
-    cdef void forward(self, int n) noexcept nogil:
-        cdef int i
-        if self.limit:
-            self.standardise(n)
-        for i in range(self.depth):
-            layer_forward(&self.layers[i], padded(n))
-
-    cdef void standardise(self, int n) noexcept nogil:
-        cdef float *row
-        cdef float x, mean, std, limit = self.limit
-        cdef int f, s
-        for f in range(self.layers[0].inputs):
-            row, mean, std = self.layers[0].source + f * PITCH, self.mean[f], self.std[f]
-            for s in range(n):
-                x = (row[s] - mean) / std
-                row[s] = limit if x > limit else -limit if x < -limit else x
-
-    cdef void backward(self, int n) noexcept nogil:
-        """From the first `n` columns of `delta`."""
-        cdef float *delta = self.delta
-        cdef float *below = self.spare
-        cdef int i, s
-        for i in range(self.head.outputs):
-            for s in range(n, padded(n)):
-                delta[i * PITCH + s] = 0
-        for i in range(self.depth - 1, -1, -1):
-            layer_backward(&self.layers[i], delta, below if i else NULL, padded(n))
-            delta, below = below, delta
 
 
 cdef class Critic(Mlp):
@@ -238,7 +127,7 @@ cdef class Actor(Mlp):
             total -= distance * distance / 2 + self.log_std[i] + HALF_LOG_2PI
         return total
 
-    cdef inline float distance(self, const float *outputs, const float *action, int i) noexcept nogil:
+    cdef float distance(self, const float *outputs, const float *action, int i) noexcept nogil:
         """Of a continuous value from its mean, in standard deviations."""
         cdef float mean = outputs[(self.n_logits + i) * PITCH]
         return (action[self.n_heads + i] - mean) * expf(-self.log_std[i])
@@ -269,7 +158,7 @@ cdef class Actor(Mlp):
         cdef const Py_ssize_t *rows
         cdef Py_ssize_t tile, row
         cdef int n, s
-        cdef bint greedy = noise is None
+        cdef const float *drawn = NULL
         with nogil:
             for tile in range(tiles(index.shape[0])):
                 rows, n = &index[tile * TILE], min(TILE, index.shape[0] - tile * TILE)
@@ -278,7 +167,9 @@ cdef class Actor(Mlp):
                 for s in range(n):
                     row = rows[s]
                     self.softmax(self.head.out + s, &mask[row, 0] if mask.shape[1] else NULL)
-                    self.choose(self.head.out + s, NULL if greedy else &noise[row, 0], &actions[row, 0])
+                    if noise is not None:
+                        drawn = &noise[row, 0]
+                    self.choose(self.head.out + s, drawn, &actions[row, 0])
                     log_prob[row] = self.log_prob(self.head.out + s, &actions[row, 0])
 
     def add_gradient(

@@ -6,6 +6,7 @@ from typing import Any, Self
 import numpy as np
 
 from ALGORITHM.ppo.central import Context
+from ALGORITHM.ppo.frame_stacks import FrameStacks, stack_depth
 from UTIL.spaces import Array, TeamSpec
 from UTIL.state import Stateful
 from UTIL.view import View
@@ -37,7 +38,9 @@ class Decisions(Stateful):
         )
 
     def at(self, t: int) -> "Decisions":
-        return Decisions(*(getattr(self, name)[t] for name in self.saved))
+        """An array with fewer steps than the others is used in a circle."""
+        arrays = (getattr(self, name) for name in self.saved)
+        return Decisions(*(array[t % len(array)] for array in arrays))
 
     def see(self, view: View, present: Array) -> None:
         self.valid[...] = present
@@ -53,7 +56,7 @@ class Rollout(Stateful):
 
     saved = (
         *("t", "env_steps", "decisions", "contexts", "reward", "ended"),
-        *("episode_start", "cuts", "memory"),
+        *("stacks", "episode_start", "cuts", "memory"),
     )
 
     def __init__(
@@ -70,6 +73,10 @@ class Rollout(Stateful):
         self.t = 0
         self.env_steps = 0
         self.decisions = Decisions.blank(team, (length + 1, n_envs), floats)
+        self.stacks = None
+        if (depth := stack_depth(team.obs)) > 1:
+            self.stacks = FrameStacks(length + 1, n_envs * team.n_agents, depth)
+            self.decisions.obs = Decisions.blank(team, (2, n_envs), floats).obs
         self.frames = [self.decisions.at(t) for t in range(length + 1)]
         width, dtype = (context.space.width, context.space.dtype) if context else (0, np.float32)
         self.contexts = np.zeros((length + 1, n_envs, width), dtype)
@@ -89,6 +96,8 @@ class Rollout(Stateful):
         """Record what agents see now, and return the frame for their choices."""
         frame = self.frames[self.t]
         frame.see(view, present)
+        if self.stacks:
+            self.stacks.put(self.t, frame.obs, before=self.decisions.at(self.t - 1).obs)
         if self.context:
             self.contexts[self.t] = self.context.rows(frame.obs, present, view.state)
         return frame

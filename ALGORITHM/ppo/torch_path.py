@@ -38,7 +38,7 @@ class Network:
                 yield self.towers[number], self.upload(share)[0]
 
     def rows(self, inputs: Inputs, index: Tensor) -> Tensor:
-        return inputs.obs[index]
+        return inputs.observations(index)
 
     def update_statistics(self, batch: Batch, index: Array, group: Group) -> None:
         """Every rank reduces every tower's statistics, whether or not it has rows for it."""
@@ -89,9 +89,9 @@ class Critic(Network):
     def values(self, inputs: Inputs, index: Array) -> tuple[Tensor, Tensor]:
         """Values [row] and the recurrent state after each row [row, width]; 0 outside `index`."""
         memory = inputs.critic_memory
-        values = memory.new_zeros(len(inputs.obs))
-        states = memory.new_zeros(len(inputs.obs), memory.shape[-1])
-        size = index.size * (inputs.obs.shape[-1] + inputs.context.shape[-1])
+        values = memory.new_zeros(len(inputs.resets))
+        states = memory.new_zeros(len(inputs.resets), memory.shape[-1])
+        size = index.size * (self.team.obs.width + inputs.context.shape[-1])
         for chunk in np.array_split(index, 1 + size // CHUNK, axis=1):
             for tower, rows in self.shares(chunk):
                 features = self.features(tower, inputs, rows)
@@ -103,7 +103,7 @@ class Critic(Network):
         return tower(self.rows(inputs, index), inputs.critic_memory[index[0]], inputs.resets[index])
 
     def rows(self, inputs: Inputs, index: Tensor) -> Tensor:
-        own = inputs.obs[index]
+        own = inputs.observations(index)
         if not inputs.context.shape[-1]:
             return own
         context = inputs.context[index // self.team.n_agents]

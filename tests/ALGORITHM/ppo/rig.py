@@ -40,7 +40,8 @@ class Envs:
 
 
 class Rig:
-    def __init__(self, probe, name="ppo", seeds=range(32), setup=None, **settings):
+    def __init__(self, probe, name="ppo", seeds=range(32), setup=None, threads=1, **settings):
+        torch.set_num_threads(threads)
         self.probe = probe("probe", None)
         self.envs = Envs(self.probe, seeds)
         learner, config = LEARNERS[name]
@@ -54,6 +55,7 @@ class Rig:
                 0, spec.teams[0], len(seeds), policies=None, state_width=spec.state_width, **given
             ),
         )
+        torch.set_num_threads(1)  # the fast path has counted; torch's own threads spin under load
 
     def collect(self):
         while not self.learner.update_due:

@@ -1,0 +1,196 @@
+"""The compiled path, several ranks and other devices all do what plain torch does on one CPU."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from torch.testing import assert_close
+
+from ALGORITHM.ppo import fast_path, torch_path
+from tests import probes
+from tests.ALGORITHM.ppo.rig import LEARNERS, Rig
+from UTIL.group import Group
+from UTIL.spaces import ActionSpace
+
+
+class Everything(probes.Mortal):
+    """Deaths, junk, time limits, masks over two heads, and two continuous values."""
+
+    action = ActionSpace((3, 4), low=(0.0, -2.0), high=(1.0, 2.0))
+    masked = True
+    cut_short = probes.TimeLimit.cut_short
+
+    def legal(self, key, t):
+        return self.draw(key, t, 7)[..., None] != np.arange(7)
+
+    def reward(self, key, t, actions):
+        return (actions[..., 1] == self.cue(key, t)) + actions[..., 2] * actions[..., 0]
+
+    def make_fold(self, spec, arrays, env_ids):
+        fold = super().make_fold(spec, arrays, env_ids)
+
+        def checked_actions(acted):
+            actions = fold.team.actions
+            choices = actions[..., :2].astype(int) + np.array([0, 3])
+            assert np.take_along_axis(fold.team.mask[acted], choices[acted], -1).all()
+            return np.where(acted[..., None], actions, 0)
+
+        fold._checked_actions = checked_actions
+        return fold
+
+
+@pytest.mark.parametrize(
+    ("probe", "name", "settings", "threads"),
+    [
+        (Everything, "ppo", {"clip": 0.02, "entropy_coef": 0.3}, 1),
+        (Everything, "ppo", {"activation": "relu", "hidden": [13, 7, 9], "max_grad_norm": 0}, 1),
+        (Everything, "mappo", {"share_weights": False, "normalise_obs": True}, 2),
+        (Everything, "vtrace", {"hidden": [5], "adam_beta1": 0}, 1),
+        (probes.Cooperation, "mappo", {"seeds": range(1100), "rollout_steps": 1}, 2),
+        (probes.ContinuousBandit, "a2c", {"seeds": range(1)}, 1),
+    ],
+)
+def test_the_fast_path_matches_plain_torch(probe, name, settings, threads):
+    settings = {"rollout_steps": 14, "adam_eps": 1e-3, "lr": 3e-3, "threads": threads} | settings
+    fast, plain = (Rig(probe, name, **settings, fast_path=on) for on in (True, False))
+    assert (fast.learner.path, plain.learner.path) == (fast_path, torch_path)
+    start = plain.weights
+    for _ in range(2):
+        ours, theirs = (rig.collect().learner.rollout.decisions for rig in (fast, plain))
+        for field in ("actions", "log_prob"):
+            chosen = [getattr(d, field)[:-1][d.valid[:-1]] for d in (ours, theirs)]
+            assert_close(*chosen, atol=1e-4, rtol=0)
+        assert fast.update().numbers == pytest.approx(plain.update().numbers, rel=1e-3, abs=1e-5)
+        assert_close(fast.learner.optimiser.gradient, plain.learner.optimiser.gradient)
+        assert_close(fast.weights, plain.weights, atol=1e-5, rtol=0)
+    assert (plain.weights - start).abs().max() > 1e-3
+    assert fast.score() == pytest.approx(plain.score(), abs=1e-4)
+
+
+def test_the_compiled_tanh_is_exact_to_rounding_over_its_whole_range():
+    inputs = np.float32([*np.linspace(-12, 12, 4001), 1e-20, 1e30, np.nan])[:, None]
+    one, zero, outputs = np.ones(1, np.float32), np.zeros(1, np.float32), np.zeros_like(inputs)
+    kernel = fast_path.kernels.Critic([one, zero, one, zero], [zero] * 4, "tanh", None)
+    kernel.values(np.arange(len(inputs)), inputs, inputs[:, :0].copy(), outputs[:, 0])
+    np.testing.assert_allclose(outputs, np.tanh(inputs.astype(float)), rtol=5e-7)
+
+
+def test_two_threads_give_the_same_weights_every_time():
+    rigs = [Rig(Everything, hidden=[16], threads=2).train(3) for _ in range(3)]
+    assert rigs[0].learner.trainer.gradients[1].any()
+    assert len({rig.digest() for rig in rigs}) == 1
+
+
+class ThreadRank(Group):
+    """One of two ranks, each of which is a thread."""
+
+    size = 2
+
+    def __init__(self, rank, posted, barrier):
+        self.rank, self.posted, self.barrier = rank, posted, barrier
+        self.sizes = []
+
+    def sum(self, values):
+        self.sizes.append(len(values))
+        self.posted[self.rank] = values
+        self.barrier.wait()
+        total = self.posted[0] + self.posted[1]
+        self.barrier.wait()
+        values[...] = total
+
+
+def in_both(work, *arguments):
+    with ThreadPoolExecutor(2) as executor:
+        return list(executor.map(work, *arguments))
+
+
+def two_ranks(name, **settings):
+    """Rank 0 has 2 envs and rank 1 has 5."""
+    posted, barrier = [None, None], threading.Barrier(2, timeout=120)
+    groups = [ThreadRank(rank, posted, barrier) for rank in range(2)]
+    # Building draws from torch's global generator, so ranks take turns until their first sum.
+    turn = threading.Lock()
+
+    def build(group, seeds):
+        def hand_over(values):
+            del group.sum
+            turn.release()
+            group.sum(values)
+
+        turn.acquire()
+        group.sum = hand_over
+        setup = {"group": group, "rng": np.random.default_rng(group.rank)}
+        return Rig(Everything, name, seeds, setup, **settings)
+
+    return in_both(build, groups, [range(2), range(2, 7)])
+
+
+@pytest.mark.parametrize("name", LEARNERS)
+@pytest.mark.parametrize("variant", [{}, {"recurrent": True, "share_weights": False}])
+@pytest.mark.parametrize("idle_envs", [[0], [0, 1]])
+def test_two_ranks_take_the_gradient_of_the_joined_batch(name, variant, idle_envs):
+    settings = {"rollout_steps": 6, "hidden": [8], "normalise_obs": True, "max_grad_norm": 0}
+    settings |= variant | ({"epochs": 1, "minibatches": 1} if "ppo" in name else {})
+    ranks, joined = two_ranks(name, **settings), Rig(Everything, name, range(7), **settings)
+    joined.envs.arrays.active[idle_envs] = False
+    act = joined.learner.act
+    shares = [slice(0, 2), slice(2, 7)]
+
+    def act_everywhere(view):
+        """The ranks take the same actions as the single process, in their own envs."""
+        actions, frame = act(view), joined.learner.rollout.frames[joined.learner.rollout.t]
+        for rank, share in zip(ranks, shares, strict=True):
+
+            def copy_choices(own, noise, memory, share=share):
+                own.actions[:], own.log_prob[:] = frame.actions[share], frame.log_prob[share]
+
+            rank.envs.arrays.active[:] = view.active[share]
+            rank.learner.behaviour.act = copy_choices
+            rank.envs.step(rank.learner)
+        return actions
+
+    joined.learner.act = act_everywhere
+    joined.train(1)
+    first, second = in_both(Rig.update, ranks)
+    assert first.digest() == second.digest()
+    assert torch.equal(first.weights, second.weights)
+    assert joined.learner.optimiser.gradient.abs().max() > 0.01
+    assert_close(first.learner.optimiser.gradient, joined.learner.optimiser.gradient)
+    assert_close(first.state()["actor_towers"], joined.state()["actor_towers"], atol=1e-4, rtol=0)
+    assert first.numbers == pytest.approx(joined.numbers, abs=1e-5)
+    assert first.learner.env_steps == joined.learner.env_steps
+
+
+def test_ranks_exchange_one_gradient_a_minibatch():
+    ranks = two_ranks("ppo", rollout_steps=6, epochs=2, minibatches=3)
+    group = ranks[0].learner.setup.group
+    group.sizes.clear()
+    first, second = in_both(Rig.train, ranks, [1, 1])
+    assert first.digest() == second.digest()
+    assert group.sizes.count(len(first.weights)) == 6
+    assert len(group.sizes) == 6 + 4  # counts, two sets of statistics, and the logged numbers
+
+
+@pytest.mark.parametrize("name", ["mappo", "vtrace"])
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_nothing_is_read_back_until_the_last_step_is_taken(name, recurrent):
+    """Tensors on the meta device hold no numbers, so any read, as would stall a GPU, raises."""
+    settings = {"rollout_steps": 4, "hidden": [8], "recurrent": recurrent, "normalise_obs": True}
+    rig = Rig(Everything, name, range(2), {"device": "meta"}, **settings)
+    rig.learner.rollout = Rig(Everything, name, range(2), **settings).collect().learner.rollout
+    with pytest.raises(NotImplementedError, match="Cannot copy out of meta"):
+        rig.update()
+    assert rig.learner.optimiser.steps == (16 if name == "mappo" else 1)
+
+
+@pytest.mark.gpu
+@pytest.mark.skipif(not torch.cuda.is_available(), reason="needs a CUDA card")
+@pytest.mark.parametrize("recurrent", [False, True])
+def test_a_gpu_matches_the_cpu(recurrent):
+    cpu, gpu = (
+        Rig(Everything, "mappo", setup={"device": device, "float64": True}, recurrent=recurrent)
+        for device in ("cpu", "cuda:0")
+    )
+    assert_close(gpu.train(2).weights.cpu(), cpu.train(2).weights)
