@@ -1,6 +1,7 @@
 """Every global setting. During a run, the class holds that run's values."""
 
 import re
+import sys
 from typing import Annotated, Any, Literal
 
 from UTIL.config_args import ChainVar
@@ -111,7 +112,12 @@ def check_folder_name(setting: str, name: str) -> None:
     parts = re.split(r"[/\\]", name.removesuffix("/"))
     if any(part.strip() in ("", ".", "..", ".previous") for part in parts):
         raise SettingError(setting, f"{name!r} must name a folder inside RESULT")
-    if re.search(r"[\x00-\x1f\ud800-\udfff]", name):
-        raise SettingError(setting, f"{name!r} holds a control character or is not UTF-8")
+    if re.search(r"[\x00-\x1f]", name):
+        raise SettingError(setting, f"{name!r} holds a control character")
+    try:
+        name.encode(sys.getfilesystemencoding())
+    except UnicodeEncodeError:
+        problem = f"{name!r} cannot be a folder's name in this locale; set PYTHONUTF8=1"
+        raise SettingError(setting, problem) from None
     if any(len(part.encode()) > LONGEST_FILE_NAME for part in parts):
         raise SettingError(setting, f"is too long for a folder: over {LONGEST_FILE_NAME} bytes")

@@ -134,6 +134,10 @@ def _hint(rest: str, is_token: bool) -> str:
         return 'use straight double quotes: "..."'
     if re.match(r"(True|False|None|TRUE|FALSE|NULL)\b", rest):
         return "write true, false or null in lower case"
+    if rest.startswith("```"):
+        return "remove this ``` line, which came along from a Markdown page"
+    if re.match(r"-?(NaN|Infinity)\b", rest):
+        return 'JSON has no NaN or Infinity; a budget is lifted with "off"'
     if not rest[:1].isascii():
         return 'outside a string, use the ASCII marks , : " { } [ ]'
     if is_token:

@@ -30,18 +30,19 @@ def main(args: argparse.Namespace) -> int:
     from RUNNER.sweep.table import LiveTable
 
     sweep = read_sweep(args.file, args.set)
-    with redirect_stdout(sys.stderr):  # plug-ins may print as they are imported
+    out = sys.stderr if args.json else sys.stdout
+    with redirect_stdout(sys.stderr):  # plug-ins print as they are imported, and so does Ray
         planned = plan(sweep)
-    entries = [Entry.as_found(job) for job in planned.jobs]
-    table = LiveTable(entries, sys.stderr if args.json else sys.stdout)
-    for remark in planned.remarks:
-        table.say(remark)
-    if args.dry_run:
-        table.finish()
-        status = 0
-    else:
-        with locating(sweep.places):
-            status = carry_out(sweep.cfg, entries, table)
+        entries = [Entry.as_found(job) for job in planned.jobs]
+        table = LiveTable(entries, out)
+        for remark in planned.remarks:
+            table.say(remark)
+        if args.dry_run:
+            table.finish()
+            status = 0
+        else:
+            with locating(sweep.places):
+                status = carry_out(sweep.cfg, entries, table)
     if args.json:
         print(json.dumps({"name": sweep.cfg.name, "runs": [entry.as_json() for entry in entries]}))
     return status

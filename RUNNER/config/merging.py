@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -114,15 +114,19 @@ def _over_default(default: Any, value: Any) -> Any:
     return {**default, **{key: _over_default(default.get(key), v) for key, v in value.items()}}
 
 
+def _trimmed(value: Any, setting: Setting) -> Any:
+    """Spaces around a name are a slip. In a password or a plain class they may be meant."""
+    is_name = issubclass(setting.declared_in[0], Settings) and Mark.SECRET not in setting.marks
+    return value.strip() if is_name and isinstance(value, str) else value
+
+
 def _typed_value(entry: Entry, setting: Setting) -> Any:
     spellings = [_over_default(setting.default, entry.value)]
     if entry.typed is not None:
         spellings.append(entry.typed)  # `note=1.10` is text, though it also reads as a number
     for spelling in spellings:
-        try:
-            return coerce(spelling, setting.type)
-        except ValueError:
-            continue
+        with suppress(ValueError):
+            return _trimmed(coerce(spelling, setting.type), setting)
     problem = f"{entry.place}: {entry.key} must be {describe(setting.type)}"
     if Mark.SECRET in setting.marks:
         raise ConfigError(problem)

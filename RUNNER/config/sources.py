@@ -34,7 +34,10 @@ class Section:
 
 
 def gather(source: Source, overrides: Overrides = ()) -> list[Section]:
-    return [*_from_source(source), *_from_overrides(overrides)]
+    try:
+        return [*_from_source(source), *_from_overrides(overrides)]
+    except OSError as error:
+        raise ConfigError(f"cannot read {error.filename}: {error.strerror}") from None
 
 
 def place_of(table: Mapping[str, Any], key: str, otherwise: str) -> str:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from RUNNER.config.sources import place_of
-from RUNNER.sweep.names import env_labels, label
+from RUNNER.sweep.names import env_labels, in_naming_order, label
 from RUNNER.sweep.settings import SweepFile
 from RUNNER.sweep.suites import read_suites
 from UTIL.coercion import coerce, nearest
@@ -68,8 +68,8 @@ def _runs(sweep: SweepFile) -> list[Choice]:
 def _grid(sweep: SweepFile) -> list[list[Choice]]:
     grid = sweep.written.get("grid", {})
     axes = []
-    for key, values in grid.items():
-        place = place_of(grid, key, sweep.places["grid"])
+    for key in in_naming_order(grid):
+        values, place = grid[key], place_of(grid, key, sweep.places["grid"])
         if not isinstance(values, list) or not values:
             raise ConfigError(f"{place}: {key} needs a list of the values to try")
         axes.append([_choice({key: value}, place) for value in values])

@@ -99,6 +99,7 @@ class Driver:
         except (TeamfoldError, OSError) as error:
             self._end(entry, "failed", str(error))
         else:
+            entry.remark = ""
             self._poll(entry)
 
     def _poll(self, entry: Entry) -> None:

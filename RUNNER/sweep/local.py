@@ -39,7 +39,7 @@ class LocalBackend(Backend):
         wanted = cfg.devices or {job.settings["global"]["device"] for job in jobs}
         self._cards = {device for device in wanted if self._is_card(device)}
         at_once = min(most, self._cores // min(self.cores_for(job) for job in jobs))
-        self._cards_are_shared = at_once > len(set(cfg.devices or [None]))
+        self._cards_are_shared = at_once > max(1, len(set(cfg.devices or ())))
 
     def cores_for(self, job: Job) -> float:
         return self.cfg.cores or max(job.threads, self._fair_share)

@@ -45,13 +45,14 @@ class Mirror:
         """Since the last call. However few are applied, no file runs ahead of what it refers to."""
         changes = Changes()
         names = sorted(self._names(), key=_stage, reverse=True)
+        gone = self._sent.keys() - set(names)
         for name in names:
             try:
                 changes.writes[:0] = self._read(name)
             except FileNotFoundError:  # a newer checkpoint took its place: keep the old ones
-                return changes
-        changes.removed = sorted(self._sent.keys() - set(names))
-        self._sent = {name: self._sent[name] for name in names}
+                gone.clear()
+        changes.removed = sorted(gone)
+        self._sent = {name: sent for name, sent in self._sent.items() if name not in gone}
         return changes
 
     def _names(self) -> Iterator[str]:

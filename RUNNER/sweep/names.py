@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from UTIL.coercion import nearest
@@ -18,16 +18,22 @@ def slug(value: Any) -> str:
         return label(value)
     if isinstance(value, list):
         return "-".join(map(slug, value))
-    text = str(value).lower() if isinstance(value, bool) else str(value)
+    text = str(value).lower() if isinstance(value, bool) else str(value).strip()
     return re.sub(r"[^\w.+=-]+", "-", text.replace("->", "-")).strip(".") or "-"
+
+
+def in_naming_order(keys: Iterable[str]) -> list[str]:
+    """Not the file's order: moving a line there must not rename, and so repeat, finished runs."""
+    return sorted(keys, key=lambda key: (not key.endswith(SPEAK_FOR_THEMSELVES), key))
 
 
 def label(overrides: Mapping[str, Any]) -> str:
     """{"mission.TEAM_NAMES": ["sac"], "team0.lr": 0.001} gives sac_lr=0.001."""
     parts = []
-    for key, value in overrides.items():
+    for key in in_naming_order(overrides):
         if "pwd" in key:
             continue
+        value = overrides[key]
         name = re.sub(r"^(.*->\w+|global|mission|team0)(\.|$)", "", key)
         shown = slug("default" if value is None else value)
         parts.append(shown if name in ("", *SPEAK_FOR_THEMSELVES) else f"{slug(name)}={shown}")

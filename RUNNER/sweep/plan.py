@@ -8,6 +8,7 @@ from typing import Any
 from RUNNER.config import as_dict, resolve
 from RUNNER.config.export import as_given
 from RUNNER.config.merging import locating
+from RUNNER.config.sources import Overrides
 from RUNNER.run_config import RunConfig
 from RUNNER.sweep import names
 from RUNNER.sweep.axes import Choice, axes_of
@@ -36,13 +37,13 @@ def plan(sweep: SweepFile) -> Plan:
 
 
 def _resolve(sweep: SweepFile, choices: Sequence[Choice]) -> RunConfig:
-    overrides = [*(choice.overrides for choice in choices), *sweep.run_overrides]
+    overrides: Overrides = [*(choice.overrides for choice in choices), *sweep.run_overrides]
     try:
         config = resolve(sweep.base, overrides)
     except TeamfoldError as error:
         if not choices:
             raise
-        raise ConfigError(f"{error}\n  (in the sweep's run {_label(choices)})") from None
+        raise ConfigError(f"{error} (in the run {_label(choices)})") from None
     if config.run.test_only:
         raise ConfigError("test_only: a sweep trains; test its folders with --test-only afterwards")
     return config
@@ -51,7 +52,7 @@ def _resolve(sweep: SweepFile, choices: Sequence[Choice]) -> RunConfig:
 def _for_each_seed(sweep: SweepFile, choices: Sequence[Choice], config: RunConfig) -> Iterator[Job]:
     mem = next((choice.mem for choice in reversed(choices) if choice.mem), sweep.cfg.mem)
     given, resolved = as_given(config), as_dict(config)
-    for seed in sweep.cfg.seeds or [config.run.seed]:
+    for seed in sweep.cfg.seeds or (config.run.seed,):
         name = _name(sweep, choices, config, _with_globals(resolved, seed=seed))
         note = f"{sweep.cfg.name}/{name}"
         own = {"seed": seed, "note": note, "logdir": f"./{RESULT}/{note}/"}

@@ -66,12 +66,13 @@ def test_encodings(tmp_path, encoding):
         ('{\n"a": {\n', r":2: the file ends before"),
         ("{\n/* open }", r":2: .*never closed"),
         ('{\n"a": "caf\xe9"}'.encode("latin-1"), r":2: .*save the file as UTF-8"),
+        ("```json\n{}\n```", ":1: .*Markdown"),
         ("// nothing\n", "is empty"),
         ("[1]", "one JSON object"),
         ('{"a": ' + "[" * 50, "over 50 levels"),
         ("{}" + " " * 2**20, "over 1 MB"),
     ],
-    ids=range(14),
+    ids=lambda value: ascii(value[:20]),
 )
 def test_mistakes_are_named_with_their_true_line(tmp_path, content, message):
     with pytest.raises(ConfigError, match=message):

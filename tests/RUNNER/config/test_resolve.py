@@ -119,6 +119,15 @@ def test_text_on_the_command_line_stays_as_typed(text):
     assert resolve({}, [f"note={text}"]).run.note == text
 
 
+def test_spaces_around_a_name_are_dropped_and_around_a_password_kept():
+    config = resolve({"global": {"note": " a b ", "device": "cpu "}, "upload": {"pwd": " x "}})
+    assert (config.run.logdir, config.run.device, config.upload.pwd) == (
+        "./RESULT/a b/",
+        "cpu",
+        " x ",
+    )
+
+
 @pytest.mark.parametrize(
     ("overrides", "budgets"),
     [

@@ -22,7 +22,7 @@ from UTIL.errors import RunError
 
 class Faulty(Random):
     def act(self, view):
-        if fault := next(Path().glob("fault*"), None):
+        if fault := next(Path().glob("jinx*"), None):
             fault.unlink()
             raise RunError("out of luck")
         return super().act(view)
@@ -78,7 +78,7 @@ def states(runs):
 
 def test_one_failure_does_not_stop_the_rest_and_the_same_command_mends_it(capsys, launches):
     write(grid={"mission.TEAM_NAMES": ["faulty_algorithm->Faulty", "random"]}, mem=4321, retries=1)
-    for name in ("fault1", "fault2"):
+    for name in ("jinx1", "jinx2"):
         Path(name).touch()
     status, runs, table = sweep(capsys)
     assert (status, states(runs), len(launches)) == (1, ["failed", "finished"], 3)

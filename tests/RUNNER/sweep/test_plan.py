@@ -34,7 +34,7 @@ def test_name_and_base_are_enough():
 
 def test_every_combination_gets_a_readable_name_and_its_values():
     envs = ["classic->Pendulum-v1", {"env_name": "classic->MountainCarContinuous-v0", "mem": 50}]
-    grid = {"mission.TEAM_NAMES": [["sac"], ["td3"]], "team0.lr": [1e-4, 1e-3]}
+    grid = {"team0.lr": [1e-4, 1e-3], "mission.TEAM_NAMES": [["sac"], ["td3"]]}
     planned = jobs("max_minutes=3", envs=envs, grid=grid, seeds=[0, 1, 2], mem=30)
     first, last = planned[0], planned[-1]
     assert (len(planned), first.name, first.mem) == (24, "Pendulum-v1_sac_lr=0.0001_seed0", 30)
@@ -45,7 +45,7 @@ def test_every_combination_gets_a_readable_name_and_its_values():
 
 def test_runs_and_a_template():
     runs = [{"name": "wide", "team0": {"hidden": [9, 9]}}, {"team0.hidden": [2], "fold": 2}, {}]
-    assert [job.name for job in jobs(runs=runs)] == ["wide", "hidden=2_fold=2", "base"]
+    assert [job.name for job in jobs(runs=runs)] == ["wide", "fold=2_hidden=2", "base"]
     template = "{env}/{algorithm}-{team0.hidden}-{num_threads}/{seed}"
     assert jobs("seeds=7", runs=runs, run_name=template)[0].name == "cargo/ppo-9-9-4/7"
 
@@ -88,7 +88,7 @@ def test_suites_give_memory_for_one_run():
         ({"envs": [{"mem": 3}]}, 'an object with "env_name"'),
         ({"envs": [{"env_name": "dca", "mem": "lots"}]}, "mem must be a number"),
         ({"grid": {"team0.lr": 0.1}}, "needs a list"),
-        ({"grid": {"team0.lr": [0.1, -1]}}, r"lr must be .*\n.*run lr=-1"),
+        ({"grid": {"team0.lr": [0.1, -1]}}, "lr must be .*run lr=-1"),
         ({"grid": {"team0.lr": [0.1, 0.1]}}, "would share the folder"),
         ({"grid": {"seed": [1]}, "seeds": [2]}, "already decided by seeds"),
         ({"grid": {"fold": [1]}, "runs": [{"global.fold": 2}]}, "already decided by"),
