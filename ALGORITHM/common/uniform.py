@@ -23,5 +23,5 @@ def uniform_actions(space: ActionSpace, view: View) -> Array:
         if np.isfinite(high - low):
             actions[..., column] = view.rng.uniform(low, high, agents)
         else:
-            actions[..., column] = view.rng.standard_normal(agents).clip(low, high)
+            actions[..., column] = np.clip(view.rng.standard_normal(agents), low, high)
     return actions

@@ -10,24 +10,28 @@ from UTIL.run_folder import BACKUPS
 from UTIL.upload.secrets import copy_without_secrets
 
 
-def check_backups(names: list[str]) -> None:
-    for name in names:
+def check_backups(config: RunConfig, resuming: bool) -> None:
+    for name in _uncopied(config) if resuming else config.run.backup_files:
         if not Path(name).expanduser().exists():
             raise ConfigError(f"backup_files: there is no file or folder {name!r} in {Path.cwd()}")
 
 
 def copy_backups(config: RunConfig, say: Callable[[str], None]) -> None:
     """A resumed run keeps the copies from its first start, and adds only those that are new."""
-    folder = Path(config.run.logdir) / BACKUPS
-    targets = {name: folder / _place(Path(name).expanduser()) for name in config.run.backup_files}
-    for name in [name for name, target in targets.items() if not target.exists()]:
+    for name, target in _uncopied(config).items():
         source = Path(name).expanduser()
         try:
-            altered = copy_without_secrets(source, targets[name], config.upload.secrets())
+            altered = copy_without_secrets(source, target, config.upload.secrets())
         except PermissionError as error:
             raise ConfigError(f"backup_files: cannot read {error.filename}") from None
         for file in altered:
             say(f"The copy of {file} leaves its password out.")
+
+
+def _uncopied(config: RunConfig) -> dict[str, Path]:
+    folder = Path(config.run.logdir) / BACKUPS
+    targets = {name: folder / _place(Path(name).expanduser()) for name in config.run.backup_files}
+    return {name: target for name, target in targets.items() if not target.exists()}
 
 
 def _place(source: Path) -> Path:

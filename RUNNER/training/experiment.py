@@ -1,6 +1,7 @@
 """One training run, from taking its folder to uploading it, however it ends."""
 
 import errno
+import os
 import secrets
 import signal
 import traceback
@@ -43,18 +44,19 @@ class Experiment:
     def run(self) -> Outcome:
         config, say = self._config, self._console.say
         check_memory(config, self._group)
-        check_backups(config.run.backup_files)
         with ExitStack() as held:
             saved = self._group.from_first(lambda: self._take_folder(held))
             if saved:
                 resume.reconcile(config, self._group.size, saved["identity"], say)
             elif config.run.seed is None:
                 config.run.seed = self._group.from_first(lambda: secrets.randbelow(2**31))
+            self._group.from_first(lambda: check_backups(config, resuming=bool(saved)))
             policies = {} if saved else starting_policies(config)
             held.enter_context(injected(config))
             plugin_numbers = offer_loggers(say)
             lineup = Lineup(config, say=say, stop=self._stop, group=self._group)
-            meter = Meter(config.run.pue, config.run.country, lineup.devices)
+            launcher = os.getppid() if self._group.size > 1 else None  # holds this machine's ranks
+            meter = Meter(config.run.pue, config.run.country, lineup.devices, root_pid=launcher)
             meter.start()
             held.callback(meter.close)
             held.enter_context(lineup)

@@ -32,7 +32,7 @@ def reconcile(config: RunConfig, n_ranks: int, saved: State, say: Callable[[str]
     if config.run.seed is None:
         config.run.seed = saved["settings"]["global"]["seed"]
     refused = list(_changed_identity(config, n_ranks, saved))
-    applied = []
+    applied: list[str] = []
     if not refused:
         for index, team in enumerate(config.teams):
             if getattr(team.cfg, "init_from", None):  # its network came from there, not the config
