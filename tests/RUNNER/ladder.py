@@ -29,7 +29,7 @@ class Ladder(gym.Env):
         if seed is not None or self.redraw:
             self.length = self.np_random.choice(self.lengths)
         self.height = 0
-        if self.fault == "hang in reset":
+        if self.fault == "hang in reset" and self.life:
             time.sleep(600)
         return np.array([self.length], np.float32), {}
 

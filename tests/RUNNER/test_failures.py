@@ -24,7 +24,7 @@ def faulty(fault, **env_kwargs):
         ("exit", "exited with status 0", 12),
         ("segfault", r"(?s)SIGSEGV.*ladder.py.*in strike", 12),
         ("hang", r"(?s)step_timeout_s.*ladder.py.*in strike", 12),
-        ("hang in reset", r"(?s)step_timeout_s.*ladder.py.*in reset", 0),
+        ("hang in reset", r"(?s)step_timeout_s.*ladder.py.*in reset", 4),
         ("nan", "(?i)nan", 12),
     ],
 )
