@@ -1,5 +1,7 @@
 """Steps all of a fold's gymnax envs in one jitted call."""
 
+import math
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -11,6 +13,7 @@ from UTIL.fold import Fold
 from UTIL.spaces import ActionSpace, Array
 
 Carry = tuple[Any, Any, Any]  # an env's key, state and observation
+_BLOCK = {"cpu": 32, "cuda": 1024}  # envs
 
 
 def obs_shape(env: Any, params: Any) -> tuple[int, ...]:
@@ -22,49 +25,65 @@ def obs_shape(env: Any, params: Any) -> tuple[int, ...]:
 
 
 class GymnaxFold(Fold):
-    """Each env carries its own key, so its stream does not depend on the others."""
+    """Each env carries its own key, so its stream does not depend on the others.
+
+    XLA rounds differently for each batch size. So envs are stepped in blocks of one size, each env
+    always in the same place of its block, and idle envs fill the rest.
+    """
 
     def __init__(
-        self, env: Any, params: Any, action: ActionSpace, arrays: Arrays, device: str
+        self, env: Any, params: Any, action: ActionSpace, arrays: Arrays, first_id: int, device: str
     ) -> None:
         self._env, self._params, self._action = env, params, action
         self._arrays, self._team = arrays, arrays.teams[0]
         self._device = jax.devices(device)[0]
-        self._reset_all = jax.jit(jax.vmap(self._reset_one))
-        self._step_all = jax.jit(jax.vmap(self._step_one))
+        block = _BLOCK[device]
+        self._own = slice(first_id % block, first_id % block + len(arrays.seed))
+        # XLA would compile a loop of one turn differently.
+        self._size = max(2, math.ceil(self._own.stop / block)) * block
+        self._reset_all = _in_blocks(self._reset_one, block)
+        self._step_all = _in_blocks(self._step_one, block)
         self._carry: Any = None
 
     def reset(self) -> None:
-        keys = self._arrays.seed.view(np.uint32).reshape(-1, 2).copy()
+        keys = self._padded(self._arrays.seed.view(np.uint32).reshape(-1, 2))
         self._carry = self._reset_all(jax.device_put(keys, self._device))
-        self._team.obs[:, 0] = self._carry[2]
+        self._team.obs[:, 0] = self._rows(self._carry[2])
         self._team.alive.fill(True)
         self._arrays.rank.fill(UNRANKED)
 
     def step(self) -> None:
         arrays, team = self._arrays, self._team
         self._carry, final_obs, outcome = self._step_all(
-            self._carry, team.actions[:, 0], arrays.active
+            self._carry, self._padded(team.actions[:, 0]), self._padded(arrays.active)
         )
-        team.obs[:, 0] = self._carry[2]
-        team.reward[:, 0], team.terminated[:, 0], team.truncated[:, 0] = np.asarray(outcome).T
+        team.obs[:, 0] = self._rows(self._carry[2])
+        team.reward[:, 0], team.terminated[:, 0], team.truncated[:, 0] = self._rows(outcome).T
         arrays.done[:] = done = team.terminated[:, 0] | team.truncated[:, 0]
-        team.final_obs[done, 0] = np.asarray(final_obs)[done]
+        team.final_obs[done, 0] = self._rows(final_obs)[done]
 
     def get_state(self) -> Array:
-        leaves = [np.asarray(leaf).reshape(len(leaf), -1) for leaf in jax.tree.leaves(self._carry)]
-        return np.hstack([leaf.view(np.uint8) for leaf in leaves])
+        leaves = map(self._rows, jax.tree.leaves(self._carry))
+        return np.hstack([leaf.reshape(len(leaf), -1).view(np.uint8) for leaf in leaves])
 
     def set_state(self, state: Array) -> None:
-        keys = np.zeros((len(state), 2), np.uint32)
+        keys = np.zeros((self._size, 2), np.uint32)
         shapes, tree = jax.tree.flatten(jax.eval_shape(self._reset_all, keys))
-        widths = [shape.size // len(state) * shape.dtype.itemsize for shape in shapes]
+        widths = [shape.size // self._size * shape.dtype.itemsize for shape in shapes]
         columns = np.split(state, np.cumsum(widths)[:-1], axis=1)
         leaves = [
-            column.copy().view(shape.dtype).reshape(shape.shape)
+            self._padded(column).view(shape.dtype).reshape(shape.shape)
             for column, shape in zip(columns, shapes, strict=True)
         ]
         self._carry = jax.device_put(tree.unflatten(leaves), self._device)
+
+    def _padded(self, rows: Array) -> Array:
+        padded = np.zeros((self._size, *rows.shape[1:]), rows.dtype)
+        padded[self._own] = rows
+        return padded
+
+    def _rows(self, padded: Any) -> Array:
+        return np.asarray(padded)[self._own]
 
     def _reset_one(self, key: Any) -> Carry:
         key, now = jax.random.split(key)
@@ -91,6 +110,10 @@ class GymnaxFold(Fold):
             return row[0]
         clipped = jnp.clip(row, np.array(self._action.low), np.array(self._action.high))
         return clipped.reshape(self._env.action_space(self._params).shape)
+
+
+def _in_blocks(one_env: Callable[..., Any], block: int) -> Callable[..., Any]:
+    return jax.jit(lambda *rows: jax.lax.map(lambda row: one_env(*row), rows, batch_size=block))
 
 
 def _flat(tree: Any) -> Any:

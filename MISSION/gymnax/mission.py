@@ -71,7 +71,7 @@ class GymnaxMission(PythonMission):
         env, params = self.make_env()
         from MISSION.gymnax.fold import GymnaxFold
 
-        return GymnaxFold(env, params, spec.teams[0].action, arrays, self.cfg.device)
+        return GymnaxFold(env, params, spec.teams[0].action, arrays, env_ids.start, self.cfg.device)
 
     def _start_jax(self) -> None:
         # Each worker is one thread, and takes no more of a card than it needs.

@@ -15,17 +15,16 @@ def play(pool, n_steps, seed=0):
     return team.obs.copy()
 
 
-@pytest.mark.parametrize("env_name", ["gymnax->Pendulum-v1", "gymnax->Acrobot-v1"])
-def test_results_do_not_depend_on_the_fold_and_resume_exactly(env_name):
-    with opened(env_name, 19) as whole:
-        halfway = play(whole, 250)
+def test_a_chaotic_env_does_not_depend_on_the_fold_and_resumes_in_another():
+    with opened("gymnax->Acrobot-v1", 101) as whole:
+        halfway = play(whole, 300)
         state = {name: array.copy() for name, array in whole.get_state().items()}
-        end = play(whole, 250, seed=1)
-        play(whole, 3)
-        whole.set_state(state)
-        assert np.array_equal(play(whole, 250, seed=1), end)
-    with opened(env_name, 19, fold=18) as folded:
-        assert np.array_equal(play(folded, 250), halfway)
+        end = play(whole, 300, seed=1)
+    with opened("gymnax->Acrobot-v1", 101, fold=100) as folded:
+        assert np.array_equal(play(folded, 300), halfway)
+        play(folded, 3)
+        folded.set_state(state)
+        assert np.array_equal(play(folded, 300, seed=1), end)
 
 
 def test_a_time_limit_keeps_its_observation_and_a_paused_env_stands_still():
