@@ -16,7 +16,7 @@ import psutil
 from benchmarks.harness import ROOT, Row, in_turn, ratio_row
 
 RUNS = 3
-UPDATES = 6
+UPDATES = 4
 ROLLOUT_STEPS = 32
 SAMPLE_EVERY_S = 0.02
 

@@ -42,8 +42,8 @@ class Exploring:
 
     def act(self, view: View) -> Array:
         chosen = self.player.act(view)
-        strays = view.rng.random(view.acting.shape) < self.share
-        return np.where(strays[..., None], uniform_actions(self.space, view), chosen)
+        strays = view.rng.random((*view.acting.shape, 1)) < self.share
+        return np.where(strays, uniform_actions(self.space, view), chosen)
 
 
 def collect(

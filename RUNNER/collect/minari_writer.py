@@ -119,8 +119,9 @@ def _actions(rows: Array, space: ActionSpace) -> Array | tuple[Array, Array]:
 
 
 def _action_space(space: ActionSpace) -> spaces.Space[Any]:
+    choices = list(space.choices)
     if not space.low:
         one_head = space.kind == "discrete"
-        return spaces.Discrete(*space.choices) if one_head else spaces.MultiDiscrete(space.choices)
+        return spaces.Discrete(choices[0]) if one_head else spaces.MultiDiscrete(choices)
     box = spaces.Box(np.array(space.low, np.float32), np.array(space.high, np.float32))
-    return spaces.Tuple([spaces.MultiDiscrete(space.choices), box]) if space.choices else box
+    return spaces.Tuple([spaces.MultiDiscrete(choices), box]) if choices else box

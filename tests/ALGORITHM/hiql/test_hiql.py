@@ -43,9 +43,10 @@ def test_advantage_weights_make_a_decisive_policy_of_aimless_data(tmp_path):
 
 
 def test_continuous_actions_come_in_the_missions_units(tmp_path):
-    settings = team_settings(tmp_path, "gcbc", continuous=True)
+    settings = team_settings(tmp_path, "gcbc", continuous=True) | {"gamma": 0.6}
     env_name = "tests.goal_probe->ContinuousLine"
-    summary = train(tmp_path / "run", env_name, ["gcbc"], fold="inline", team0=settings)
+    options = {"fold": "inline", "n_parallel_frame": 300, "test_epoch": 100}
+    summary = train(tmp_path / "run", env_name, ["gcbc"], team0=settings, **options)
     assert summary["teams"][0]["return_mean"] >= ContinuousLine.solved()
     player = load_policy(tmp_path / "run")
     assert player.act(np.array([2, 6, 2], np.float32)) == pytest.approx([2], abs=0.3)
