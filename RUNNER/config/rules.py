@@ -39,7 +39,7 @@ def apply(config: RunConfig) -> RunConfig:
     if not config.run.test_only:
         _check_targets(config)
         if config.run.tensorboard and find_spec("tensorboard") is None:
-            raise SettingError("tensorboard", "needs: pip install 'teamfold[tensorboard]'")
+            raise SettingError("tensorboard", "needs a package: pip install tensorboard")
     return replace(config, remarks=(*config.remarks, *_idle_settings(config)))
 
 

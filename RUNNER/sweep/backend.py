@@ -6,7 +6,7 @@ from types import ModuleType
 
 from RUNNER.sweep.job import Job
 from RUNNER.sweep.settings import SweepConfig
-from UTIL.errors import ConfigError
+from UTIL.errors import SettingError
 
 LOST = -1  # in place of an exit status: the machine went away, and the run with it
 
@@ -55,8 +55,8 @@ class Backend(ABC):
         )
 
 
-def import_extra(module: str, extra: str) -> ModuleType:
+def import_optional(package: str) -> ModuleType:
     try:
-        return import_module(module)
+        return import_module(package)
     except ImportError:
-        raise ConfigError(f"backend: {extra} needs: pip install 'teamfold[{extra}]'") from None
+        raise SettingError("backend", f"needs a package: pip install {package}") from None

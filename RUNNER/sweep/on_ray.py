@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from RUNNER.plugins import INSTALLED_IN
-from RUNNER.sweep.backend import LOST, Attempt, Backend, import_extra
+from RUNNER.sweep.backend import LOST, Attempt, Backend, import_optional
 from RUNNER.sweep.job import MB, RESULT, Job
 from RUNNER.sweep.mirror import Changes, Mirror
 from RUNNER.sweep.process import Launch, RunProcess
@@ -17,7 +17,7 @@ from RUNNER.sweep.settings import SweepConfig
 from UTIL.errors import SettingError
 from UTIL.upload.settings import PASSWORD_VARIABLE
 
-ray = import_extra("ray", "ray")
+ray = import_optional("ray")
 
 MIRROR_INTERVAL_S = 2.0
 CONNECT_TIMEOUT_S = 10.0

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 
 from RUNNER.records import Run
-from RUNNER.sweep.backend import Attempt, Backend, import_extra
+from RUNNER.sweep.backend import Attempt, Backend, import_optional
 from RUNNER.sweep.job import BOOKKEEPING, RESULT, Job
 from RUNNER.sweep.process import Launch, RunProcess, environment
 from RUNNER.sweep.settings import SweepConfig
@@ -18,7 +18,7 @@ from UTIL.errors import ConfigError, RunError, SettingError
 from UTIL.files import write_text
 from UTIL.signals import StopRequest
 
-submitit = import_extra("submitit", "slurm")
+submitit = import_optional("submitit")
 
 QUEUE_INTERVAL_S = 5.0  # the controller is everybody's, so it is asked seldom
 SAVING_TIME_S = 90  # a job hears of its time limit this early, if it is that long
