@@ -13,7 +13,7 @@ from statistics import median
 from benchmarks.harness import ROOT, Row, figure, in_turn, median_ratio
 
 MAIN = [sys.executable, "main.py"]
-TRAINING_MINUTES = 0.05
+FRAMES = 600
 
 
 def rows() -> Iterator[Row]:
@@ -40,7 +40,7 @@ def _seconds(arguments: list[str]) -> float:
 
 
 def _slowest_of(n_runs: int) -> float:
-    """Training steps a second, from each run's last row of metrics."""
+    """Training steps a second, between each run's first and last rows of metrics."""
     with tempfile.TemporaryDirectory() as scratch:
         folders = [Path(scratch, str(run)) for run in range(n_runs)]
         for process in [_train(folder) for folder in folders]:
@@ -55,8 +55,9 @@ def _train(folder: Path) -> "subprocess.Popen[str]":
         "logdir": folder,
         "seed": 0,
         "device": "cpu",
-        "max_minutes": TRAINING_MINUTES,
+        "n_parallel_frame": FRAMES,
         "target_win_rate": "null",
+        "test_epoch": 1,
         "train_time_testing": "false",
     }
     command = [*MAIN, "--cfg", "example.jsonc", "--set", *(f"{k}={v}" for k, v in settings.items())]

@@ -4,14 +4,17 @@ A benchmark is a module in this folder with a function `rows()` that yields `Row
 """
 
 import json
+import os
 import shutil
 import subprocess
 import sys
 import sysconfig
 import venv
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -61,20 +64,24 @@ class Loop:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     peer: Peer | None = None
     window_s: float = WINDOW_S
+    copies: int = 1  # processes that run at once; their figures add up
 
     @contextmanager
     def started(self) -> Iterator[Callable[[], float]]:
         python = self.peer.python() if self.peer else sys.executable
         command = [python, "-m", "benchmarks.side", self.job, json.dumps(self.arguments)]
         pipe = subprocess.PIPE
-        with subprocess.Popen(command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True) as process:
+        start = partial(subprocess.Popen, command, cwd=ROOT, stdin=pipe, stdout=pipe, text=True)
+        with ExitStack() as stack:
+            processes: list[Any] = [stack.enter_context(start()) for _ in range(self.copies)]
 
             def measure(seconds: float = self.window_s) -> float:
-                assert process.stdin and process.stdout
-                print(seconds, file=process.stdin, flush=True)
-                if not (answer := process.stdout.readline()):
+                for process in processes:
+                    print(seconds, file=process.stdin, flush=True)
+                answers = [process.stdout.readline() for process in processes]
+                if not all(answers):
                     raise RuntimeError(f"{self.job} failed with {self.arguments}")
-                return float(answer)
+                return sum(map(float, answers))
 
             measure(0.1)  # compiles and warms up
             yield measure
@@ -85,11 +92,16 @@ Side = Loop | Callable[[], float]
 
 def in_turn(sides: Mapping[str, Side], rounds: int = ROUNDS) -> dict[str, list[float]]:
     """Each side's figure in each round. Every other round runs backwards."""
+    for side in sides.values():
+        if isinstance(side, Loop) and side.peer:
+            side.peer.python()  # installs, which must not happen twice at once
     with ExitStack() as stack:
-        ready = [
-            (name, stack.enter_context(side.started()) if isinstance(side, Loop) else side)
-            for name, side in sides.items()
-        ]
+
+        def warmed(side: Side) -> Callable[[], float]:
+            return stack.enter_context(side.started()) if isinstance(side, Loop) else side
+
+        with ThreadPoolExecutor(os.cpu_count()) as threads:
+            ready = list(zip(sides, threads.map(warmed, sides.values()), strict=True))
         samples: dict[str, list[float]] = {name: [] for name in sides}
         for turn in range(rounds):
             for name, measure in reversed(ready) if turn % 2 else ready:

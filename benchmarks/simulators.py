@@ -1,12 +1,14 @@
 """The compiled missions through the pool, beside other batched simulators."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from benchmarks.harness import Loop, Peer, Row, in_turn, ratio_row
 from benchmarks.missions import pooled
 from benchmarks.peers import ENVPOOL, GYMNAX, JAXMARL, VMAS
 
+WINDOW_S = 0.15
 DISPATCH = {"asynchronous dispatch": True, "synchronous dispatch": False}
 THREADS = {"1 thread": 1, "2 threads": 2}
 
@@ -28,7 +30,7 @@ def rows() -> Iterator[Row]:
 
 
 def _row(env_name: str, n_envs: int, peers: dict[str, Loop], target: float) -> Row:
-    samples = in_turn({"ours": pooled(env_name, n_envs), **peers}, rounds=5)
+    samples = in_turn({"ours": replace(pooled(env_name, n_envs), window_s=WINDOW_S), **peers}, 5)
     return ratio_row(f"`{env_name}`, {n_envs:,} envs", samples.pop("ours"), samples, target)
 
 
@@ -43,4 +45,4 @@ def _settings(
 
 
 def _peer(job: str, peer: Peer | None, **arguments: Any) -> Loop:
-    return Loop(f"benchmarks.peer_simulators:{job}", arguments, peer)
+    return Loop(f"benchmarks.peer_simulators:{job}", arguments, peer, WINDOW_S)

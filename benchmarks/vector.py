@@ -12,9 +12,11 @@ from gymnasium.vector.utils import batch_space
 from benchmarks.harness import Job, Loop, Row, in_turn, ratio_row
 from benchmarks.peers import SB3
 from benchmarks.toy_envs import make
+from UTIL.pool import FoldedVectorEnv, usable_cores
 
 N_ENVS = 64
 SYNC, ASYNC, SUBPROC, PLAIN = "SyncVectorEnv", "AsyncVectorEnv", "SubprocVecEnv", "a plain loop"
+CEILING = "the ceiling"  # the first peer, with the envs shared out among independent processes
 CASES = {  # env: its row's words, and the ratio wanted over each peer
     "CartPole-v1": ("Python CartPole", {SYNC: 1.6, ASYNC: 12, SUBPROC: 12}),
     "40 KB": ("envs with 40 KB observations", {SYNC: 1.8}),
@@ -26,27 +28,27 @@ CASES = {  # env: its row's words, and the ratio wanted over each peer
 
 def rows() -> Iterator[Row]:
     for env, (words, targets) in CASES.items():
-        sides = {
-            kind: Loop(
-                "benchmarks.vector:job",
-                {"kind": kind, "env": env},
-                SB3 if kind == SUBPROC else None,
-            )
-            for kind in ("ours", *targets)
-        }
-        samples = in_turn(sides)
-        for kind, target in targets.items():
-            work = f"FoldedVectorEnv, {N_ENVS} {words}"
-            yield ratio_row(work, samples["ours"], {kind: samples[kind]}, target)
+        sides = {kind: _side(kind, env) for kind in ("ours", *targets)}
+        sides[CEILING] = _side(next(iter(targets)), env, usable_cores())
+        samples = in_turn(sides, rounds=15)
+        ours, work = samples.pop("ours"), f"FoldedVectorEnv, {N_ENVS} {words}"
+        for kind, theirs in samples.items():
+            yield ratio_row(work, ours, {kind: theirs}, targets.get(kind))
 
 
-def job(kind: str, env: str) -> Job:
-    env_fns = [partial(make, env)] * N_ENVS
-    space = batch_space(make(env).action_space, N_ENVS)
+def _side(kind: str, env: str, copies: int = 1) -> Loop:
+    arguments = {"kind": kind, "env": env, "n_envs": max(1, N_ENVS // copies)}
+    peer = SB3 if kind == SUBPROC else None
+    return Loop("benchmarks.vector:job", arguments, peer, window_s=0.15, copies=copies)
+
+
+def job(kind: str, env: str, n_envs: int) -> Job:
+    env_fns = [partial(make, env)] * n_envs
+    space = batch_space(make(env).action_space, n_envs)
     space.seed(0)
     actions = itertools.cycle([space.sample() for _ in range(256)])
     step = _started(kind, env_fns).step
-    return lambda: step(next(actions)), N_ENVS
+    return lambda: step(next(actions)), n_envs
 
 
 def _started(kind: str, env_fns: list[Any]) -> Any:
@@ -59,8 +61,6 @@ def _started(kind: str, env_fns: list[Any]) -> Any:
         envs.seed(0)
         envs.reset()
         return envs
-    from UTIL.pool import FoldedVectorEnv
-
     vector_env = {"ours": FoldedVectorEnv, SYNC: SyncVectorEnv, ASYNC: AsyncVectorEnv}[kind]
     envs = vector_env(env_fns, copy=False)
     envs.reset(seed=0)

@@ -40,7 +40,8 @@ def plan(
     if folds:
         return [config_with(fold) for fold in folds]
     per_core = fold_for_cores(config_with("auto").run.num_threads)
-    return [config_with(f) for f in dict.fromkeys(["inline", per_core, math.ceil(per_core / 2)])]
+    sizes = dict.fromkeys([per_core, math.ceil(per_core / 2)])
+    return [config_with("inline"), *map(config_with, sizes)]
 
 
 def survey(configs: Sequence[RunConfig], net: bool, seconds: float) -> Result:

@@ -14,6 +14,7 @@ from UTIL.fold import Fold, Infos, Mission
 from UTIL.pool.cores import split
 from UTIL.pool.failure import WorkerFailure, culprit
 from UTIL.pool.host import FoldHost
+from UTIL.pool.placement import home_core
 from UTIL.pool.shared import SharedBlock
 from UTIL.pool.worker import Worker, close_all
 from UTIL.scene import Scene
@@ -52,8 +53,8 @@ class Crew(Fold):
         self._max_restarts = self._restarts_left = max_restarts
 
     def start(self) -> None:
-        for rows in self._rows:
-            self.workers.append(self._new_worker(rows))
+        for index in range(len(self._rows)):
+            self.workers.append(self._new_worker(index))
         for index, worker in enumerate(self.workers):
             try:
                 worker.wait_until_built()
@@ -94,9 +95,10 @@ class Crew(Fold):
         close_all(self.workers)
         self._block.close()
 
-    def _new_worker(self, rows: range) -> Worker:
+    def _new_worker(self, index: int) -> Worker:
+        rows, home = self._rows[index], home_core(index, len(self._rows))
         busy = self.arrays.busy[rows.start : rows.stop]
-        return self._launch(partial(self._host, rows), progress=busy.tobytes)
+        return self._launch(partial(self._host, rows), progress=busy.tobytes, home=home)
 
     def _call(self, index: int, method: str, argument: Any) -> Any:
         try:
@@ -137,7 +139,7 @@ class Crew(Fold):
         # The old seeds would replay the episodes that were learnt from, and the failure too.
         arrays.seed[:] = [_next_seed(int(seed)) for seed in arrays.seed]
         clear_outcomes(arrays)
-        self.workers[index] = worker = self._new_worker(rows)
+        self.workers[index] = worker = self._new_worker(index)
         worker.wait_until_built()
         return worker.call("reset")
 

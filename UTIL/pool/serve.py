@@ -12,6 +12,7 @@ from typing import Any
 
 from UTIL.pool import wire
 from UTIL.pool.failure import WorkerFailure
+from UTIL.pool.placement import Placement
 
 # Schedulers send these to every process of a job. The parent needs its workers in order to save.
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
@@ -40,6 +41,7 @@ class _Server:
         self.requests = requests
         self.replies = replies
         self.factory: Callable[[], Any]
+        self.placement: Placement | None = None
         self.host: Any = None
 
     def run(self) -> None:
@@ -61,7 +63,8 @@ class _Server:
         return True
 
     def load(self, request: bytes) -> None:
-        prepare, pickled_factory = pickle.loads(request)
+        home, prepare, pickled_factory = pickle.loads(request)
+        self.placement = None if home is None else Placement(home)
         if prepare is not None:
             prepare()  # first, since it may be what makes the factory's modules importable
         self.factory = pickle.loads(pickled_factory)
@@ -71,6 +74,8 @@ class _Server:
 
     def call(self, request: bytes) -> Any:
         if not request:
+            if self.placement:
+                self.placement.review()
             return self.host.step()
         method, args = pickle.loads(request)
         return getattr(self.host, method)(*args)

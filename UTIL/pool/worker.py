@@ -54,8 +54,9 @@ class Worker:
         stop: Callable[[], bool] | None = None,
         progress: Callable[[], object] = lambda: None,
         environ: Mapping[str, str] = ONE_THREAD,
+        home: int | None = None,  # the core to step on; see `placement`
     ) -> None:
-        start = cloudpickle.dumps((prepare, cloudpickle.dumps(factory)))
+        start = cloudpickle.dumps((home, prepare, cloudpickle.dumps(factory)))
         self.timeout_s = timeout_s
         self.pending = False  # a reply is still to be received
         self._stop = stop

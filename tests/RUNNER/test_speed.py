@@ -54,6 +54,7 @@ def test_random_actions_heed_masks(capfd):
     assert result["folds"][0]["steps_per_s"] > 0  # the env raises on an illegal action
 
 
+@pytest.mark.slow
 def test_a_network_can_act(capfd):
     arguments = ["--env", "gym->CartPole-v1", "dca", "--n-envs", "2", "--fold", "inline"]
     found = results(capfd, *arguments, "--net", "--device", "cpu")

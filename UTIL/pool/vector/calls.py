@@ -12,6 +12,7 @@ from gymnasium import error
 from gymnasium.vector import AutoresetMode
 
 from UTIL.pool.failure import WorkerFailure, culprit
+from UTIL.pool.placement import home_core
 from UTIL.pool.shared import SharedBlock
 from UTIL.pool.vector.host import Env, EnvHost, busy_flags, registry_copier
 from UTIL.pool.worker import CLOSE_TIMEOUT_S, Worker, close_all
@@ -41,7 +42,8 @@ class Hosts:
             for index, envs in enumerate(folds):
                 own_fns = env_fns[envs.start : envs.stop]
                 host = partial(EnvHost, own_fns, folds, index, blocks[0], autoreset_mode)
-                self.workers.append(launch(host, progress=self._busy[index].tobytes))
+                home = home_core(index, len(folds))
+                self.workers.append(launch(host, progress=self._busy[index].tobytes, home=home))
             self._collect(Worker.wait_until_built, "at its start")
         except BaseException:
             close_all(self.workers)

@@ -115,10 +115,13 @@ class WalkFold(Fold):
     def dawdles(self, row):
         time.sleep(0.3)
 
-    def hangs_in_c_with_a_child(self, row):
+    def hangs_with_a_child(self, row, sleep=time.sleep):
         child = subprocess.Popen(["sleep", "600"])
         print(os.getpid(), child.pid)
-        ctypes.PyDLL(None).sleep(600)  # holds the GIL
+        sleep(600)
+
+    def hangs_in_c_with_a_child(self, row):
+        self.hangs_with_a_child(row, ctypes.PyDLL(None).sleep)  # holds the GIL
 
     def exits_leaving_a_fork(self, row):
         if os.fork() == 0:

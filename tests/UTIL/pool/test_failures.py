@@ -182,7 +182,7 @@ import os, sys, time
 from tests.UTIL.pool.folds import *
 from UTIL.pool import Pool
 
-pool = Pool(Walk(Trouble("hangs_in_c_with_a_child", 0, "reset")), SPEC, range(2), fold=1)
+pool = Pool(Walk(Trouble(sys.argv[1], 0, "reset")), SPEC, range(2), fold=1)
 if os.fork() == 0:
     sys.stdin.read()
     os._exit(0)
@@ -192,10 +192,16 @@ pool.reset([0, 1])
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="elsewhere a worker needs the GIL to end")
-def test_after_sigkill_no_worker_is_left_nor_any_child_of_one():
+@pytest.mark.parametrize("fallback", [False, True])
+def test_after_sigkill_no_worker_is_left_nor_any_child_of_one(fallback, tmp_path, monkeypatch):
+    if fallback:  # as on macOS
+        code = "import fcntl, os; del fcntl.F_SETSIG, os.memfd_create"
+        (tmp_path / "sitecustomize.py").write_text(code)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    trouble = "hangs_with_a_child" if fallback else "hangs_in_c_with_a_child"
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
     root = Path(__file__).parents[3]
-    with subprocess.Popen([sys.executable, "-c", PARENT], cwd=root, **pipes) as parent:
+    with subprocess.Popen([sys.executable, "-c", PARENT, trouble], cwd=root, **pipes) as parent:
         pids = {*map(int, (parent.stdout.readline() + parent.stderr.readline()).split())}
         assert len(pids) == 3
         parent.kill()

@@ -64,8 +64,11 @@ def counters(trouble=None, **options):
 @pytest.mark.parametrize("mode", AutoresetMode)
 @pytest.mark.parametrize(
     "env_fn",
-    [lambda: gymnasium.make("CartPole-v1"), partial(Noise, NESTED), Numbers],
-    ids=["cartpole", "nested", "numbers"],
+    [
+        pytest.param(lambda: gymnasium.make("CartPole-v1"), id="cartpole", marks=pytest.mark.slow),
+        pytest.param(partial(Noise, NESTED), id="nested", marks=pytest.mark.slow),
+        Numbers,
+    ],
 )
 def test_results_are_those_of_sync_vector_env(env_fn, mode):
     assert_plays_like_sync([env_fn] * 4, mode)
@@ -164,6 +167,7 @@ def test_an_ended_env_is_not_stepped_with_autoreset_off():
         envs.reset()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("trouble", "kind", "cause"),
     [
