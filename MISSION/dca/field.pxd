@@ -31,6 +31,7 @@ cdef class Field(Kernel):
     cdef void survey(self, Soldier* soldiers) noexcept nogil
     cdef Shortlist nearest(self, Soldier* soldiers, int own, bint hostile) noexcept nogil
     cdef void see(self, Env* env, Soldier* soldiers, int own, float* row) noexcept nogil
+    cdef Muster enemies_of(self, Soldier* own) noexcept nogil
     cdef float share_alive(self, int team) noexcept nogil
     cdef float time_left(self, Env* env) noexcept nogil
 

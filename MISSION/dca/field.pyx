@@ -165,6 +165,17 @@ cdef class Field(Kernel):
             if listed(&friendly, place) != NOBODY:
                 friends[place] = friend_view(soldier, &soldiers[listed(&friendly, place)])
 
+    cdef Muster enemies_of(self, Soldier* own) noexcept nogil:
+        """Their number, and the sum of their offsets from this soldier."""
+        cdef Muster total = Muster(0, 0, 0, 0)
+        cdef int team
+        for team in range(self.n_teams):
+            if team != own.team:
+                total.count += self.musters[team].count
+                total.x += self.musters[team].x - self.musters[team].count * own.x
+                total.y += self.musters[team].y - self.musters[team].count * own.y
+        return total
+
     cdef float share_alive(self, int team) noexcept nogil:
         return self.musters[team].count / (self.firsts[team + 1] - self.firsts[team])
 
@@ -173,13 +184,8 @@ cdef class Field(Kernel):
 
 
 cdef OwnView own_view(Field field, Env* env, Soldier* own) noexcept nogil:
-    cdef float count = 0, x = 0, y = 0
-    cdef int team, at_first = field.n_soldiers - env.teams[own.team].n_agents
-    for team in range(field.n_teams):
-        if team != own.team:
-            count += field.musters[team].count
-            x += field.musters[team].x - field.musters[team].count * own.x
-            y += field.musters[team].y - field.musters[team].count * own.y
+    cdef Muster enemies = field.enemies_of(own)
+    cdef int at_first = field.n_soldiers - env.teams[own.team].n_agents
     return OwnView(
         reach(own) / RANGE,
         own.reload / RELOAD_STEPS,
@@ -188,9 +194,9 @@ cdef OwnView own_view(Field field, Env* env, Soldier* own) noexcept nogil:
         leftwards(own, own.slope_x, own.slope_y),
         -forwards(own, own.x, own.y) / field.extent,
         -leftwards(own, own.x, own.y) / field.extent,
-        as_seen(own, bearing(x, y), max(count, 1) * field.extent),
+        as_seen(own, bearing(enemies.x, enemies.y), max(enemies.count, 1) * field.extent),
         field.share_alive(own.team),
-        count / at_first,
+        enemies.count / at_first,
         field.time_left(env),
     )
 

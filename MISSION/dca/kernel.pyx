@@ -4,9 +4,11 @@ from libc.math cimport M_PI, cos, cosf, sin, sinf, sqrt
 from libc.stdint cimport int32_t
 from libc.string cimport memset
 
-from MISSION.compiled.geometry cimport NOBODY, Shortlist, listed, offer, shortlist, within
+from MISSION.compiled.geometry cimport (
+    NOBODY, Bearing, Shortlist, bearing, listed, offer, shortlist, within
+)
 from MISSION.compiled.kernel cimport WON, Env, Team, choice, uniform
-from MISSION.dca.field cimport Field, Soldier, reach
+from MISSION.dca.field cimport Field, Muster, Soldier, reach
 from MISSION.dca.grid cimport Entry, Window, around, row_end, row_start
 
 from MISSION.dca import rules
@@ -19,6 +21,7 @@ cdef int FIRE = rules.Action.FIRE
 cdef float KILL_REWARD = 1.0  # shared among those who hit
 cdef float DEATH_REWARD = -1.0
 cdef float WIN_REWARD = 1.0
+cdef float PROGRESS_REWARD = 0.5  # for each unit of distance
 
 cdef enum:
     N_ACTIONS = 8
@@ -45,13 +48,14 @@ cdef inline void stand(Soldier* soldier, Hills hills) noexcept nogil:
 
 cdef class DcaKernel(Field):
     cdef float jam_rate, camp_ring, camp_radius
+    cdef bint shaping
     cdef Hills* hills
     cdef int* shooters
     cdef int* hits
 
     def __init__(self, cfg, arrays):
         super().__init__(cfg, arrays)
-        self.jam_rate = cfg.jam_rate
+        self.jam_rate, self.shaping = cfg.jam_rate, cfg.reward_shaping
         self.camp_ring, self.camp_radius = rules.camps(cfg.N_AGENT_EACH_TEAM)
         self.hills = <Hills*>self.table("hills", 1, HILLS, sizeof(Hills))
         self.shooters = <int*>self.scratch(self.n_soldiers * sizeof(int))
@@ -97,6 +101,8 @@ cdef class DcaKernel(Field):
             else:
                 soldier.reload = max(soldier.reload - 1, 0)
         self.survey(soldiers)
+        if self.shaping:
+            self.pay_progress(env, soldiers)
         self.fire(env, soldiers, n_shooters)
         for team in range(self.n_teams):
             teams_left += self.musters[team].count > 0
@@ -107,13 +113,26 @@ cdef class DcaKernel(Field):
 
     cdef void move(self, Soldier* soldier, int action, Hills hills) noexcept nogil:
         cdef float x = soldier.ahead_x, y = soldier.ahead_y
-        cdef float to_x = within(soldier.x + FORWARD[action] * x - LEFTWARD[action] * y, self.extent)
-        cdef float to_y = within(soldier.y + FORWARD[action] * y + LEFTWARD[action] * x, self.extent)
+        cdef float forward = FORWARD[action], leftward = LEFTWARD[action]
+        cdef float to_x = within(soldier.x + forward * x - leftward * y, self.extent)
+        cdef float to_y = within(soldier.y + forward * y + leftward * x, self.extent)
         soldier.ahead_x = TURN_COSINE[action] * x - TURN_SINE[action] * y
         soldier.ahead_y = TURN_COSINE[action] * y + TURN_SINE[action] * x
         soldier.step_x, soldier.step_y = to_x - soldier.x, to_y - soldier.y
         soldier.x, soldier.y = to_x, to_y
         stand(soldier, hills)
+
+    cdef void pay_progress(self, Env* env, Soldier* soldiers) noexcept nogil:
+        cdef Muster enemies
+        cdef Bearing way
+        cdef float progress
+        cdef int i
+        for i in range(self.n_soldiers):
+            if soldiers[i].alive:
+                enemies = self.enemies_of(&soldiers[i])
+                way = bearing(enemies.x, enemies.y)
+                progress = way.x * soldiers[i].step_x + way.y * soldiers[i].step_y
+                self.pay(env, soldiers, i, PROGRESS_REWARD * progress)
 
     cdef void fire(self, Env* env, Soldier* soldiers, int n_shooters) noexcept nogil:
         cdef int shot, i, target

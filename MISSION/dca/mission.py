@@ -20,6 +20,7 @@ class ScenarioConfig(MissionSettings):
     N_AGENT_EACH_TEAM: list[Count] = [50, 50]  # Soldiers in each team; the field grows with them.
     jam_rate: Fraction = 0.05  # The chance, each step, that a soldier sees nobody around it.
     MaxEpisodeStep: Count = 150  # Steps after which the largest team left wins.
+    reward_shaping: bool = False  # Also pay for steps towards the enemy; self-play needs it.
 
     def check(self) -> None:
         if len(self.N_AGENT_EACH_TEAM) < 2:

@@ -37,7 +37,7 @@ class Rules:
     def counts(self):
         return np.bincount(self.team, self.alive)
 
-    def step(self, actions):
+    def step(self, actions, shaping):
         actions = np.where(self.alive, actions, 0)
         to = (self.at + STEPS[actions] * self.ahead).view(float)
         to = np.clip(to, -self.extent, self.extent).view(complex)
@@ -50,6 +50,9 @@ class Rules:
         targets, hitters = np.where(exposed, abs(offsets), np.inf).argmin(1), exposed.any(1)
         hits = np.bincount(targets[hitters], minlength=len(actions))
         reward = hitters / np.maximum(hits[targets], 1) - (hits > 0)
+        enemies = self.alive & (self.team != self.team[:, None])
+        to_enemies = (enemies * (self.at - self.at[:, None])).sum(1)
+        reward += 0.5 * shaping * (self.moved / np.exp(1j * np.angle(to_enemies))).real
         self.alive &= hits == 0
         self.over = (self.counts() > 0).sum() <= 1 or self.time == 150
         self.places = (self.counts() >= self.counts()[:, None]).sum(1) - 1
@@ -80,13 +83,15 @@ def joined(rig, name):
     return np.concatenate([getattr(team, name)[0] for team in rig.teams])
 
 
-@pytest.mark.parametrize(("sizes", "steps"), [([20, 20], 70), ([3, 5, 4], 200)])
-def test_the_kernel_follows_the_rules(sizes, steps):
-    rig, episodes = Rig("dca", N_AGENT_EACH_TEAM=sizes), 0
+@pytest.mark.parametrize(
+    ("sizes", "steps", "shaping"), [([20, 20], 70, False), ([3, 5, 4], 200, True)]
+)
+def test_the_kernel_follows_the_rules(sizes, steps, shaping):
+    rig, episodes = Rig("dca", N_AGENT_EACH_TEAM=sizes, reward_shaping=shaping), 0
     for _ in range(steps):
         rules = Rules(rig.world(), sizes)
         rig.step(rig.clumsy)
-        reward = rules.step(joined(rig, "actions")[:, 0])
+        reward = rules.step(joined(rig, "actions")[:, 0], shaping)
         np.testing.assert_allclose(joined(rig, "reward"), reward, atol=1e-6)
         assert rig.arrays.done[0] == rules.over
         seen = joined(rig, "final_obs" if rules.over else "obs")
