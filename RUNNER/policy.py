@@ -30,7 +30,7 @@ def load_policy(
     stored = read_policy_file(find_policy_file(checkpoint, run_folder))
     if not 0 <= team < len(stored["teams"]):
         raise ConfigError(f"{run_folder} has no team {team}: it has {len(stored['teams'])}.")
-    config = resolve(run_folder, {"fold": "inline", "num_threads": 1})
+    config = resolve(run_folder, {"test_only": True, "fold": "inline"})
     if greedy is not None:
         config.run.test_greedy = greedy
     return LoadedPolicy(config, team, stored["teams"][team])

@@ -18,9 +18,9 @@ def ranks(infos: Sequence[Sequence[Mapping[str, Any]]]) -> list[int]:
         if info.get(RANKING_KEY) is not None:
             return _places(np.ravel(info[RANKING_KEY]).tolist(), len(infos))
     claims = [[info[key] for info in team for key in WIN_KEYS if key in info] for team in infos]
-    if not any(claims):
-        return [UNRANKED] * len(infos)
-    return [WON if any(np.any(claim) for claim in team) else _NOT_FIRST for team in claims]
+    return [
+        (WON if any(map(np.any, team)) else _NOT_FIRST) if team else UNRANKED for team in claims
+    ]
 
 
 def _places(ranking: list[Any], n_teams: int) -> list[int]:

@@ -36,6 +36,8 @@ class GymMission(PythonMission):
         rendering = self.rendering and (has_display() or not recipe.needs_display)
         with needing_packages(self.name, recipe.extra):
             env = construct(self._make, self.cfg.env_kwargs, rendering)
+            if rendering and "rgb_array" in env.metadata.get("render_modes", ()):
+                env.unwrapped.render_mode = "rgb_array"  # some makers cannot be told
             env = recipe.wrap(env) if recipe.wrap else env
         return wrappers.EverSucceeded(env, self.success_key) if self.success_key else env
 
@@ -63,12 +65,12 @@ class GymMission(PythonMission):
         return waypoint_script(self.env_id, self.env_kwargs, spec.teams[team])
 
     def _make(self, **kwargs: Any) -> gymnasium.Env[Any, Any]:
-        if self.recipe.module:
-            import_module(self.recipe.module)
         # The checker refuses loose types that we take, and lists of rewards.
         make = partial(gymnasium.make, self.env_id, disable_env_checker=True, **self.recipe.kwargs)
         with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*is out of date")
+            warnings.filterwarnings("ignore", ".*(is out of date|DISPLAY environment variable)")
+            if self.recipe.module:
+                import_module(self.recipe.module)
             try:
                 return make(**kwargs)
             except gymnasium.error.DependencyNotInstalled:

@@ -23,13 +23,11 @@ class FreshGoals(Wrapper):
 
     def __init__(self, env: Env) -> None:
         super().__init__(env)
-        self._task: Any = env.unwrapped
-        self._task._freeze_rand_vec = False
-        self._task.seeded_rand_vec = True
+        vars(env.unwrapped).update(_freeze_rand_vec=False, seeded_rand_vec=True)
 
     def reset(self, *, seed: int | None = None, options: Any = None) -> tuple[Any, dict[str, Any]]:
         if seed is not None:
-            self._task.seed(seed)
+            self.get_wrapper_attr("seed")(seed)
         return self.env.reset(options=options)
 
 

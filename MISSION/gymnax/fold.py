@@ -75,7 +75,7 @@ class GymnaxFold(Fold):
             self._padded(column).view(shape.dtype).reshape(shape.shape)
             for column, shape in zip(columns, shapes, strict=True)
         ]
-        self._carry = jax.device_put(tree.unflatten(leaves), self._device)
+        self._carry = jax.device_put(jax.tree.unflatten(tree, leaves), self._device)
 
     def _padded(self, rows: Array) -> Array:
         padded = np.zeros((self._size, *rows.shape[1:]), rows.dtype)

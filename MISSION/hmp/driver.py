@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from numpy.random.mtrand import get_bit_generator, set_bit_generator
 
 from MISSION.adapter.driver import ByAgent, Driver, Step
 from MISSION.adapter.observations import MASK_KEY
@@ -78,16 +79,16 @@ class HmpDriver(Driver):
         return np.array(joint) if len(set(map(np.shape, joint))) == 1 else joint
 
     def _rows(self, team_of: dict[int, int], one_a_team: bool) -> list[int]:
-        return [team_of[agent] if one_a_team else agent for agent in self.agents]
+        return [team if one_a_team else agent for agent, team in sorted(team_of.items())]
 
     @contextmanager
     def _own_stream(self) -> Iterator[None]:
-        others = np.random.get_bit_generator()
-        np.random.set_bit_generator(self._stream)
+        others = get_bit_generator()
+        set_bit_generator(self._stream)
         try:
             yield
         finally:
-            np.random.set_bit_generator(others)
+            set_bit_generator(others)
 
 
 def _spread(values: Any, rows: list[int], what: str, switch: str) -> dict[int, Any]:

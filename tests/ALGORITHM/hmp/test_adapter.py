@@ -55,7 +55,13 @@ def test_unity_gives_a_row_a_team(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "overrides", [{}, {"mt_act_order": "new_method"}, {"mission": {"n_actions": 0}}]
+    "overrides",
+    [
+        {},
+        {"mt_act_order": "new_method"},
+        {"mission": {"n_actions": 0}},
+        pytest.param({"mt_parallel": True}, marks=pytest.mark.slow),
+    ],
 )
 def test_two_teams_of_one_class_keep_their_own_values(tmp_path, overrides):
     summary, *_ = play(tmp_path, team0={"choice": 2}, team1={"choice": 4}, **overrides)

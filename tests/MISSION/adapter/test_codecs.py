@@ -97,7 +97,7 @@ def test_a_mask_lands_on_the_agents_own_choices(mask):
         ([[{}]], [UNRANKED]),
         ([[{"win": np.True_}]], [0]),
         ([[{"is_success": 0.0}]], [1]),
-        ([[{}, {"win": True}], [{}]], [0, 1]),
+        ([[{}, {"win": True}], [{}]], [0, UNRANKED]),
         ([[{"team_ranking": [2, 0, 1]}], [{}], [{}]], [2, 0, 1]),
         ([[{"team_ranking": [0, 0]}], [{}]], [1, 1]),
         ([[{"team_ranking": np.array([-1, -1])}], [{}]], [1, 1]),

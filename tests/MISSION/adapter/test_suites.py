@@ -140,6 +140,23 @@ def test_a_suites_own_success_decides_the_win(env_name, package):
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize(
+    ("env_name", "package"),
+    [
+        ("gym->cheetah_run", "dm_control"),
+        ("gym->reach-v2", "metaworld"),
+        ("pettingzoo->mpe2.simple_v3", "mpe2"),
+    ],
+)
+def test_it_draws_frames_without_a_display(env_name, package):
+    pytest.importorskip(package)
+    with opened(env_name, fold=1, rendering=True) as pool:
+        frame = pool.render(0)
+    assert frame.shape[2:] == (3,)
+    assert frame.std() > 1
+
+
+@pytest.mark.slow
 def test_atari_is_four_grey_frames_oldest_first():
     pytest.importorskip("ale_py")
     assert configure("gym->PongNoFrameskip-v4").spec.teams[0].obs == ObsSpace(0, ((4, 84, 84),), 4)
