@@ -1,0 +1,112 @@
+"""Whole trainings beside the peers': PPO's speed on spread, and the time to solve CartPole."""
+
+import io
+import itertools
+import json
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from contextlib import redirect_stderr
+from functools import partial
+from typing import Any
+
+from benchmarks.harness import ROOT, Loop, Peer, Row, in_turn, ratio_row
+from benchmarks.peers import BENCHMARL, JAXMARL, SB3
+from RUNNER import run
+from RUNNER.config import resolve
+
+ROUNDS = 5
+WORK: dict[str, Any] = {
+    "n_envs": 16,
+    "steps": 128,
+    "epochs": 4,
+    "minibatches": 4,
+    "hidden": [64, 64],
+}
+UPDATES_A_RUN = 60
+CARTPOLE = ROOT / "examples" / "ppo_cartpole.jsonc"
+
+
+def rows() -> Iterator[Row]:
+    yield from spread_rows()
+    yield cartpole_row()
+
+
+def spread_rows() -> Iterator[Row]:
+    def loops(job: str, peer: Peer) -> dict[int, Loop]:
+        return {n: Loop(job, WORK | {"threads": n}, peer, window_s=1.5) for n in (1, 2)}
+
+    groups = {
+        "ours": {n: Loop("benchmarks.training:our_spread", {"threads": n}) for n in (1, 2)},
+        "JAX on JaxMARL": loops("benchmarks.training_jax:spread", JAXMARL),
+        "BenchMARL": loops("benchmarks.training_benchmarl:spread", BENCHMARL),
+    }
+    sides = {f"{name}, {_threads(n)}": g[n] for name, g in groups.items() for n in g}
+    samples = in_turn(sides, ROUNDS)
+    for name, at_least in [("JAX on JaxMARL", 1.5), ("BenchMARL", 4)]:
+        peers = {side: figures for side, figures in samples.items() if side.startswith(name)}
+        for n, target in [(2, at_least), (1, None)]:
+            work = f"PPO on spread, 16 envs x 128 steps, {_threads(n)}"
+            yield ratio_row(work, samples[f"ours, {_threads(n)}"], peers, target)
+
+
+def _threads(n: int) -> str:
+    return "1 thread" if n == 1 else f"{n} threads"
+
+
+def our_spread(threads: int) -> tuple[Callable[[], None], int]:
+    """Whole runs: the start, the metrics, the checkpoint and the final test all count."""
+    frames = UPDATES_A_RUN * WORK["steps"]
+    settings = {
+        "global": {
+            "env_name": "sr_tasks->spread",
+            "num_threads": WORK["n_envs"],
+            "n_parallel_frame": frames,
+            "report_reward_interval": WORK["n_envs"] * WORK["steps"] // 25,  # once an update
+            "train_time_testing": False,
+            "learner_threads": threads,
+            "device": "cpu",
+        },
+        "team0": {"rollout_steps": WORK["steps"]}
+        | {name: WORK[name] for name in ("epochs", "minibatches", "hidden")},
+    }
+
+    def train() -> None:
+        with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
+            run(settings, {"logdir": folder})
+
+    return train, frames * WORK["n_envs"]
+
+
+def cartpole_row() -> Row:
+    """Each round has a seed of its own, and both sides are tested as often and as long."""
+    test = resolve(CARTPOLE).run
+    ours = [sys.executable, "main.py", "--cfg", str(CARTPOLE), "--json", "--set", "device=cpu"]
+    peer = [SB3.python(), "-m", "benchmarks.training_sb3"]
+    peer += map(str, [test.target_return, test.test_interval_steps, test.test_epoch])
+
+    def our_command(seed: int, folder: str) -> list[str]:
+        return [*ours, "--set", f"seed={seed}", "--set", f"logdir={folder}"]
+
+    commands = {
+        "ours": our_command,
+        "Stable-Baselines3, 1 thread": lambda seed, _: [*peer, "1", str(seed)],
+        "Stable-Baselines3, 2 threads": lambda seed, _: [*peer, "2", str(seed)],
+    }
+    sides = {name: partial(_seconds, make, itertools.count(1)) for name, make in commands.items()}
+    samples = in_turn(sides, ROUNDS)
+    work = "CartPole to a test return of 475, whole process"
+    return ratio_row(work, samples.pop("ours"), samples, 3, "s", lower_is_better=True)
+
+
+def _seconds(command: Callable[[int, str], list[str]], seeds: Iterator[int]) -> float:
+    with tempfile.TemporaryDirectory() as folder:
+        arguments = command(next(seeds), folder)
+        start = time.perf_counter()
+        done = subprocess.run(arguments, cwd=ROOT, capture_output=True, text=True)
+        seconds = time.perf_counter() - start
+    if done.returncode or json.loads(done.stdout)["stopped_by"] != "target_return":
+        raise RuntimeError(f"{' '.join(arguments)} did not reach the target:\n{done.stderr}")
+    return seconds
