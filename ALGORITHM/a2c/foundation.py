@@ -1,11 +1,13 @@
 """The settings of A2C."""
 
+from ALGORITHM.common.network_settings import Decay
 from ALGORITHM.ppo.foundation import ActorCriticSettings
 from UTIL.lazy import lazy_attributes
-from UTIL.settings import Count
+from UTIL.settings import Count, Tunable
 
 __getattr__ = lazy_attributes(A2C="ALGORITHM.a2c.a2c")
 
 
 class AlgorithmConfig(ActorCriticSettings):
     rollout_steps: Count = 5  # Frames between updates.
+    adam_beta1: Tunable[Decay] = 0.0  # Adam's momentum; 0 makes it RMSProp, which is steadier here.

@@ -1,12 +1,14 @@
 """The choices that shape a network, for settings to name without importing torch."""
 
-from typing import Literal
+from typing import Annotated, Literal
 
 from UTIL.errors import SettingError
+from UTIL.settings import Range
 from UTIL.spaces import ObsSpace
 
 Activation = Literal["relu", "tanh"]
 EncoderKind = Literal["auto", "mlp", "cnn", "attention"]
+Decay = Annotated[float, Range(0, 0.999999)]  # of a running mean
 
 
 def encoder_for(space: ObsSpace, kind: EncoderKind) -> EncoderKind:
@@ -22,3 +24,9 @@ def encoder_for(space: ObsSpace, kind: EncoderKind) -> EncoderKind:
     if kind == "auto":
         return "cnn" if space.images else "mlp"
     return kind
+
+
+def check_encoder(space: ObsSpace, kind: EncoderKind, normalise: bool) -> None:
+    encoder_for(space, kind)
+    if normalise and not space.features:
+        raise SettingError("normalise_obs", "has no effect: this team observes only images")

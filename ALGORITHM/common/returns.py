@@ -51,18 +51,6 @@ def td_lambda(reward: X, next_value: X, discount: X, continues: X, lam: float) -
     return discounted_sums(reward + (discount - decay) * next_value, decay)
 
 
-def n_step(reward: X, next_value: X, discount: X, continues: X, n: int) -> X:
-    """Each step's return over `n` steps, or as many as its trajectory has left."""
-    one_step = reward + discount * next_value
-    decay = (discount * continues)[:-1]
-    returns = one_step
-    for _ in range(n - 1):
-        longer = one_step * 1
-        longer[:-1] += decay * (returns[1:] - next_value[:-1])
-        returns = longer
-    return returns
-
-
 def vtrace(
     reward: X,
     value: X,

@@ -1,8 +1,6 @@
 """The settings of PPO and MAPPO, and those that they share with A2C and V-trace."""
 
-from typing import Annotated
-
-from ALGORITHM.common.network_settings import Activation, EncoderKind, encoder_for
+from ALGORITHM.common.network_settings import Activation, Decay, EncoderKind, check_encoder
 from ALGORITHM.ppo.frame_stacks import stack_depth
 from UTIL.errors import SettingError
 from UTIL.lazy import lazy_attributes
@@ -13,7 +11,6 @@ from UTIL.settings import (
     Network,
     NonNegative,
     Positive,
-    Range,
     Supports,
     Tunable,
 )
@@ -21,7 +18,6 @@ from UTIL.spaces import TeamSpec
 
 __getattr__ = lazy_attributes(PPO="ALGORITHM.ppo.ppo", MAPPO="ALGORITHM.ppo.ppo")
 
-Decay = Annotated[float, Range(0, 0.999999)]
 INIT_STD = 0.5
 BYTES_A_SAMPLE = 96  # rewards, flags, values, advantages and the like, beside rows and actions
 
@@ -68,9 +64,7 @@ class ActorCriticSettings(LearnerSettings):
             raise SettingError("schedule_steps", f"has no effect without {' or '.join(scheduled)}")
 
     def check_team(self, team: TeamSpec) -> None:
-        encoder_for(team.obs, self.encoder)
-        if self.normalise_obs and not team.obs.features:
-            raise SettingError("normalise_obs", "has no effect: this team observes only images")
+        check_encoder(team.obs, self.encoder, self.normalise_obs)
         if self.init_std != INIT_STD and not team.action.low:
             raise SettingError("init_std", "has no effect: this team has no continuous actions")
 

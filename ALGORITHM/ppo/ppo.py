@@ -9,6 +9,7 @@ from torch import Tensor, nn
 from ALGORITHM.common import returns, schedules
 from ALGORITHM.common.distributions import ActionScale, action_noise
 from ALGORITHM.common.learner import Learner
+from ALGORITHM.common.network_settings import EncoderKind
 from ALGORITHM.common.normalisers import Normaliser, moments
 from ALGORITHM.common.optim import Adam
 from ALGORITHM.ppo import fast_path, torch_path
@@ -62,7 +63,8 @@ class PPO(Learner):
     def _prepare_training(self) -> None:
         cfg, setup, team = self.cfg, self.setup, self.setup.spec
         context = Context(team, setup.state_width) if cfg.central_critic else None
-        seen, kind = (context.critic_space, "auto") if context else (team.obs, cfg.encoder)
+        seen = context.critic_space if context else team.obs
+        kind: EncoderKind = "auto" if context else cfg.encoder
         self.critic_towers = self.actor_towers
         if not cfg.share_encoder:
             self.critic_towers = self._towers(lambda: Tower(cfg, seen, kind, None, value=True))

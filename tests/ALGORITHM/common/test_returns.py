@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
-from ALGORITHM.common.returns import discounted_sums, gae, n_step, td_lambda, vtrace
+from ALGORITHM.common.returns import discounted_sums, gae, td_lambda, vtrace
 
 # Step 1 is cut by a time limit, at an observation worth 8. Step 3 terminates.
 REWARD = np.array([1.0, 2.0, 3.0, 4.0])
@@ -23,12 +23,6 @@ def test_gae_by_hand():
 
 def test_td_lambda_by_hand():
     assert td_lambda(REWARD, *STEPS[2:], lam=0.5).tolist() == [3, 6, 5.5, 4]
-
-
-def test_n_step_by_hand():
-    going_on = np.ones(4, bool)
-    assert n_step(REWARD, *STEPS[2:], n=2).tolist() == [4, 6, 5, 4]
-    assert n_step(REWARD, NEXT_VALUE, DISCOUNT, going_on, n=2).tolist() == [4, 5, 5, 4]
 
 
 def test_vtrace_by_hand():
@@ -53,6 +47,19 @@ def rollouts(draw):
 def test_gae_is_the_lambda_return_less_the_value(steps, lam):
     reward, value, *rest = steps
     assert_allclose(gae(*steps, lam), td_lambda(reward, *rest, lam) - value, atol=1e-9)
+
+
+def n_step(reward, next_value, discount, continues, n):
+    returns = np.zeros_like(reward)
+    for start, column in np.ndindex(reward.shape):
+        weight = 1.0
+        for t in range(start, min(start + n, len(reward))):
+            returns[start, column] += weight * reward[t, column]
+            weight *= discount[t, column]
+            if not continues[t, column]:
+                break
+        returns[start, column] += weight * next_value[t, column]
+    return returns
 
 
 @given(rollouts(), st.floats(0, 1))

@@ -47,7 +47,7 @@ class Everything(probes.Mortal):
         (Everything, "ppo", {"clip": 0.02, "entropy_coef": 0.3}, 1),
         (Everything, "ppo", {"activation": "relu", "hidden": [13, 7, 9], "max_grad_norm": 0}, 1),
         (Everything, "mappo", {"share_weights": False, "normalise_obs": True}, 2),
-        (Everything, "vtrace", {"hidden": [5], "adam_beta1": 0}, 1),
+        (Everything, "vtrace", {"hidden": [5]}, 1),
         (probes.Cooperation, "mappo", {"seeds": range(1100), "rollout_steps": 1}, 2),
         (probes.ContinuousBandit, "a2c", {"seeds": range(1)}, 1),
     ],
