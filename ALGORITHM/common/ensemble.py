@@ -76,11 +76,12 @@ class BatchRenorm(nn.Module):
             values, values.shape[-1:], None, None, VARIANCE_FLOOR
         )
         mean, batch_std = mean.detach(), inverse_std.detach().reciprocal()
-        scale, shift = self.scale, self.shift
         if self.batches >= self.renorm.warmup:
             r = (batch_std / std).clamp(1 / MAX_SCALE_CORRECTION, MAX_SCALE_CORRECTION)
             d = ((mean - self.mean) / std).clamp(-MAX_SHIFT_CORRECTION, MAX_SHIFT_CORRECTION)
             scale, shift = self.scale * r, self.shift + self.scale * d
+        else:
+            scale, shift = self.scale, self.shift
         self.batches += 1
         self.mean.lerp_(mean, 1 - self.renorm.momentum)
         self.variance.lerp_(batch_std.square() - VARIANCE_FLOOR, 1 - self.renorm.momentum)

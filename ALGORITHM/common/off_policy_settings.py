@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from ALGORITHM.common.network_settings import EncoderKind, encoder_for
+from ALGORITHM.common.network_settings import Decay, EncoderKind, check_encoder
 from ALGORITHM.common.replay import Replay
 from UTIL.errors import ConfigError, SettingError
 from UTIL.settings import (
@@ -21,7 +21,6 @@ from UTIL.settings import (
 )
 from UTIL.spaces import TeamSpec
 
-Decay = Annotated[float, Range(0, 0.999999)]
 Rate = Annotated[float, Range(0, 1, above_low=True)]
 NO_BOUND = 1e29  # Some envs write the largest float for infinity.
 
@@ -67,9 +66,7 @@ class QLearningSettings(OffPolicySettings):
     encoder: Network[EncoderKind] = "auto"  # "auto" is "cnn" for images, else "mlp".
 
     def check_team(self, team: TeamSpec) -> None:
-        encoder_for(team.obs, self.encoder)
-        if self.normalise_obs and not team.obs.features:
-            raise SettingError("normalise_obs", "has no effect: this team observes only images")
+        check_encoder(team.obs, self.encoder, self.normalise_obs)
 
 
 class ContinuousSettings(TransitionSettings):

@@ -1,6 +1,6 @@
 """The settings of CrossQ."""
 
-from ALGORITHM.common.off_policy_settings import Decay
+from ALGORITHM.common.network_settings import Decay
 from ALGORITHM.sac.foundation import SoftSettings
 from UTIL.errors import SettingError
 from UTIL.lazy import lazy_attributes

@@ -44,11 +44,12 @@ RECIPES = {
     "vdn": TEAM_Q_LEARNING,
     "qmix": TEAM_Q_LEARNING.adding(mixer_width=8, hypernet_width=8),
     "sac": CONTINUOUS.adding(tau=0.1),
-    "td3": CONTINUOUS.adding(tau=0.3, action_noise=1.0, policy_delay=4),
+    # A deterministic actor that outruns its critics stays at the first peak that they show.
+    "td3": CONTINUOUS.adding(tau=1.0, action_noise=1.0, policy_delay=8),
     "crossq": CONTINUOUS.adding(renorm_warmup=10, renorm_momentum=0.9, policy_delay=2),
     "es": Recipe({"hidden": [], "sigma": 0.3, "lr": 0.05}, 150, n_envs=64, bootstraps=False),
     "hiql": OFFLINE,
-    "gcbc": OFFLINE,
+    "gcbc": OFFLINE.adding(gamma=0.5),
 }
 
 
@@ -77,9 +78,10 @@ def address(probe):
 
 def team_settings(folder, learner, **walk_options):
     """For an offline learner, this also writes a dataset beside the run folder."""
+    own = RECIPES[learner].settings
     if is_offline(learner):
-        return goal_probe.team_settings(folder.parent, learner, **walk_options)
-    return RECIPES[learner].settings
+        return goal_probe.team_settings(folder.parent, learner, **walk_options) | own
+    return own
 
 
 def train_on(probe, folder, learner, team0=None, **overrides):
