@@ -20,7 +20,7 @@ def main(args: argparse.Namespace) -> int:
     root = build_boards(read_format(args.format, _warn), collect_runs(args.folders))
     index = write_site(root, args.out)
     for board in root.walk():
-        for warning in board.warnings() if board.entries else ["No runs match."]:
+        for warning in board.warnings():
             _warn(f"{board.node.title}: {warning}")
     print(f"Wrote {index}, with {len(root.entries)} runs")
     return 0

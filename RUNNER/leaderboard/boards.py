@@ -89,6 +89,9 @@ class Board:
 
     def warnings(self) -> Iterator[str]:
         node = self.node
+        if not self.entries:
+            pattern = node.filter.pattern
+            yield "No runs." + (f' The filter is "{pattern}".' if pattern else "")
         named = [*node.variables, *(name for plot in node.plots for name in plot), node.ordering]
         rows = [row for board in self._plotted() for row in board.counted]
         negative = any((number(row, "AverageReturn") or 0) < 0 for row in rows)
