@@ -20,7 +20,7 @@ from RUNNER.watcher import Watcher
 from UTIL.pool import Pool
 from UTIL.run_folder import METRICS
 
-TIME_SHARE = 0.015
+TIME_SHARE = 0.01
 MAX_CLIP_FRAMES = 300
 MAX_CLIP_S = 2.0  # of the run's time; so that a slow env is shown as it goes
 MAX_FILMING_S = 0.1  # spent on rendering one clip
