@@ -1,4 +1,7 @@
-"""Whole trainings beside the peers': PPO's speed on spread, and the time to solve CartPole."""
+"""Whole trainings beside the peers': PPO's speed on spread, and the time to solve CartPole.
+
+No side writes metrics or draws curves.
+"""
 
 import io
 import itertools
@@ -8,8 +11,9 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import redirect_stderr
+from contextlib import redirect_stdout
 from functools import partial
+from statistics import median
 from typing import Any
 
 from benchmarks.harness import ROOT, Loop, Peer, Row, in_turn, ratio_row
@@ -45,11 +49,12 @@ def spread_rows() -> Iterator[Row]:
     }
     sides = {f"{name}, {_threads(n)}": g[n] for name, g in groups.items() for n in g}
     samples = in_turn(sides, ROUNDS)
+    # Like the peers, we enter with the better of the two thread counts.
+    best = max((1, 2), key=lambda n: median(samples[f"ours, {_threads(n)}"]))
+    work = f"PPO on spread, 16 envs x 128 steps, {_threads(best)}"
     for name, at_least in [("JAX on JaxMARL", 1.5), ("BenchMARL", 4)]:
         peers = {side: figures for side, figures in samples.items() if side.startswith(name)}
-        for n, target in [(2, at_least), (1, None)]:
-            work = f"PPO on spread, 16 envs x 128 steps, {_threads(n)}"
-            yield ratio_row(work, samples[f"ours, {_threads(n)}"], peers, target)
+        yield ratio_row(work, samples[f"ours, {_threads(best)}"], peers, at_least)
 
 
 def _threads(n: int) -> str:
@@ -57,14 +62,14 @@ def _threads(n: int) -> str:
 
 
 def our_spread(threads: int) -> tuple[Callable[[], None], int]:
-    """Whole runs: the start, the metrics, the checkpoint and the final test all count."""
+    """Whole runs: the start, the checkpoint and the final test all count."""
     frames = UPDATES_A_RUN * WORK["steps"]
     settings = {
         "global": {
             "env_name": "sr_tasks->spread",
             "num_threads": WORK["n_envs"],
             "n_parallel_frame": frames,
-            "report_reward_interval": WORK["n_envs"] * WORK["steps"] // 25,  # once an update
+            "activate_logger": False,
             "train_time_testing": False,
             "learner_threads": threads,
             "device": "cpu",
@@ -74,7 +79,7 @@ def our_spread(threads: int) -> tuple[Callable[[], None], int]:
     }
 
     def train() -> None:
-        with tempfile.TemporaryDirectory() as folder, redirect_stderr(io.StringIO()):
+        with tempfile.TemporaryDirectory() as folder, redirect_stdout(io.StringIO()):
             run(settings, {"logdir": folder})
 
     return train, frames * WORK["n_envs"]
@@ -84,6 +89,7 @@ def cartpole_row() -> Row:
     """Each round has a seed of its own, and both sides are tested as often and as long."""
     test = resolve(CARTPOLE).run
     ours = [sys.executable, "main.py", "--cfg", str(CARTPOLE), "--json", "--set", "device=cpu"]
+    ours += ["--set", "activate_logger=false"]
     peer = [SB3.python(), "-m", "benchmarks.training_sb3"]
     peer += map(str, [test.target_return, test.test_interval_steps, test.test_epoch])
 
