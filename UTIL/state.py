@@ -4,6 +4,7 @@ An attribute may be plain data, a numpy array, a tensor, a numpy or torch genera
 `state_dict` and `load_state_dict` (torch modules, `Stateful`), or a list or dict of those.
 """
 
+import copy
 import hashlib
 from collections.abc import Iterable
 from typing import Any, ClassVar
@@ -26,7 +27,10 @@ class Stateful:
 
 
 def capture(owner: object, names: Iterable[str]) -> State:
-    """The attributes as plain data, arrays and tensors. Nothing is copied: write it out at once."""
+    """The attributes as plain data, arrays and CPU tensors, which any process can take in.
+
+    What lies on the CPU is not copied: write it out at once.
+    """
     return {name: _captured(getattr(owner, name)) for name in names}
 
 
@@ -73,9 +77,9 @@ def _captured(value: Any) -> Any:
     if _is_torch_generator(value):
         return value.get_state()
     if _is_tensor(value):
-        return value.detach()
+        return value.detach().cpu()
     if isinstance(value, dict):
-        return {key: _captured(item) for key, item in value.items()}
+        return {_captured(key): _captured(item) for key, item in value.items()}
     if isinstance(value, list | tuple):
         items = [_captured(item) for item in value]
         return items if isinstance(value, list) else tuple(items)
@@ -92,7 +96,10 @@ def _restored(current: Any, saved: Any) -> Any:
     elif _is_tensor(current) or isinstance(current, np.ndarray):
         _fill(current, saved)
     elif isinstance(current, dict) and isinstance(saved, dict):
-        return {key: _restored(current.get(key), item) for key, item in saved.items()}
+        table = copy.copy(current)  # a defaultdict stays one
+        table.clear()
+        table.update({key: _restored(current.get(key), item) for key, item in saved.items()})
+        return table
     elif isinstance(current, list) and isinstance(saved, list) and len(current) == len(saved):
         return [_restored(*pair) for pair in zip(current, saved, strict=True)]
     else:

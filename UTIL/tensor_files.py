@@ -51,7 +51,7 @@ def all_finite(state: Any) -> bool:
 
 def _mapped(value: Any, convert: Callable[[Any], Any]) -> Any:
     if isinstance(value, dict) and _NUMPY not in value:
-        return {key: _mapped(item, convert) for key, item in value.items()}
+        return {_mapped(key, convert): _mapped(item, convert) for key, item in value.items()}
     if isinstance(value, list):
         return [_mapped(item, convert) for item in value]
     if isinstance(value, tuple):
@@ -68,6 +68,8 @@ def _packed(value: Any) -> Any:
     if isinstance(value, np.generic):
         return value.item()
     if value is None or type(value) in (bool, int, float, str):
+        return value
+    if type(value) is bytes and value:  # an empty one is pickled as a call that loading refuses
         return value
     raise TypeError(
         f"a {type(value).__name__} cannot go into a checkpoint: "

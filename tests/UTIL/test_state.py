@@ -1,3 +1,5 @@
+from collections import defaultdict
+
 import numpy as np
 import pytest
 import torch
@@ -56,3 +58,14 @@ def test_what_could_not_be_loaded_safely_is_not_saved(tmp_path):
     with pytest.raises(TypeError, match="a range cannot go into a checkpoint"):
         tensor_files.save(tmp_path / "state.pt", {"steps": range(3)})
     assert not list(tmp_path.iterdir())
+
+
+def test_a_table_with_numpy_keys_comes_back_as_the_defaultdict_it_was(tmp_path):
+    old, new = Learner(1), Learner(2)
+    old.memory, new.memory = {(np.int64(3), np.float32(0.1)): 1.0, b"seen": 2.0}, defaultdict(float)
+
+    tensor_files.save(tmp_path / "state.pt", capture(old, ["memory"]))
+    restore(new, tensor_files.load(tmp_path / "state.pt"))
+
+    assert new.memory == old.memory
+    assert new.memory["unseen"] == 0
