@@ -45,8 +45,8 @@ class Console:
             stamp = time.strftime("%Y-%m-%d %H:%M:%S")
             self._unlogged.append(f"{stamp}  {self.redacted(line)}\n")
             if self._log:
-                with suppress(OSError), self._log.open("a", encoding="utf-8") as log:
-                    log.writelines(self._unlogged)
+                with suppress(OSError), self._log.open("ab") as log:
+                    log.write("".join(self._unlogged).encode(errors="backslashreplace"))
                 self._unlogged.clear()
 
     def show_progress(self, line: str) -> None:

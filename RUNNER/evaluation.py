@@ -44,6 +44,9 @@ def test_checkpoint(config: RunConfig, console: Console, group: Group) -> Outcom
             except Interrupted:
                 summary = summarise(config, "interrupted", progress.counts(), None, None)
                 return Outcome(summary, signal=stop.signal)
+            except RunError as error:
+                summary = summarise(config, "failed", progress.counts(), None, None)
+                return Outcome(summary | {"error": console.redacted(str(error))}, error)
             policies = [team.policy() for team in lineup.teams]
     progress.wall_s = time.perf_counter() - began
     row = test_row(config, progress, results)
@@ -51,15 +54,19 @@ def test_checkpoint(config: RunConfig, console: Console, group: Group) -> Outcom
         score["algorithm"] = policy["algorithm"]  # the checkpoint's, which may not be the config's
     line = wording.test_line(config, row)
     say(f"Test of {line}")
+    outcome = Outcome(summarise(config, "finished", progress.counts(), policies, row))
     if not group.rank:
-        _append(Path(run.logdir) / run.test_logger, f"{subject}, seed {run.seed}, {line}")
-    return Outcome(summarise(config, "finished", progress.counts(), policies, row))
+        log = Path(run.logdir) / run.test_logger
+        outcome.error = _append(log, f"{subject}, seed {run.seed}, {line}")
+    return outcome
 
 
-def _append(log: Path, line: str) -> None:
+def _append(log: Path, line: str) -> RunError | None:
+    """The error is returned, so that the scores are not lost with it."""
     try:
         log.parent.mkdir(parents=True, exist_ok=True)
-        with log.open("a", encoding="utf-8") as file:
+        with log.open("a", encoding="utf-8", errors="backslashreplace") as file:
             file.write(f"{time.strftime('%Y-%m-%d %H:%M:%S')}  {line}\n")
     except OSError as error:
-        raise RunError(f"test_logger: cannot write to {log}: {error.strerror}") from None
+        return RunError(f"test_logger: cannot write to {log}: {error.strerror}")
+    return None

@@ -44,6 +44,7 @@ class Loop:
         self.seconds = dict.fromkeys(("acting", "stepping", "learning"), 0.0)
         for view in views:
             view.episode_step = episodes.step
+        self._mention_restarts()  # during the reset
         self.refresh_views()
 
     def frame(self) -> None:
@@ -95,14 +96,14 @@ class Loop:
             pass
         self.episodes.record()
         if broken:
-            self._go_on_after_restarts(broken)
+            self._mention_restarts()
+            self.abandon(broken)
+            self.episodes.choose_active()
         self.refresh_views()
 
-    def _go_on_after_restarts(self, broken: list[int]) -> None:
+    def _mention_restarts(self) -> None:
         for restart in self.pool.restarts:
-            self.say(restart.message)
-        self.abandon(broken)
-        self.episodes.choose_active()
+            self.say(f"{restart.message}\nIts worker is replaced, and starts fresh episodes.")
 
 
 def _act(player: Player, view: View) -> Any:

@@ -18,6 +18,8 @@ from UTIL.signals import never
 from UTIL.spaces import Array
 from UTIL.view import View
 
+FRAMES_BETWEEN_MEETINGS = 64  # a rank that is done must not take a longer test for a lost rank
+
 
 def open_pool(config: RunConfig, env_ids: range, stop: Callable[[], bool] = never) -> Pool:
     run = config.run
@@ -84,17 +86,22 @@ class Match:
         spectator: Spectator | None = None,
     ) -> Results:
         """Exactly `n_episodes`, shared out beforehand so that short episodes are not favoured."""
-        tables: list[Array] | None = []
-        if self._env_ids:
-            quota = (n_episodes - 1 - np.array(self._env_ids)) // self._n_envs + 1
-            loop = self._begin(players, quota, (seed, stream, repeat), spectator)
-            while quota.any() and not self._stop():
+        quota = (n_episodes - 1 - np.array(self._env_ids, np.int64)) // self._n_envs + 1
+        key = seed, stream, repeat
+        loop = self._begin(players, quota, key, spectator) if self._env_ids else None
+        while self._some_rank_plays_on(quota):
+            for _ in range(FRAMES_BETWEEN_MEETINGS):
+                if not loop or not quota.any() or self._stop():
+                    break
                 loop.frame()
-            tables = None if quota.any() else loop.episodes.take()[1]
-        shares = self._group.gather(tables)
-        if any(share is None for share in shares):
-            raise Interrupted
+        shares = self._group.gather(loop.episodes.take()[1] if loop else [])
         return Results.join(self._config.spec, [table for share in shares for table in share])
+
+    def _some_rank_plays_on(self, quota: Array) -> bool:
+        playing, stopping = np.any(self._group.gather((quota.any(), self._stop())), axis=0)
+        if playing and stopping:
+            raise Interrupted
+        return bool(playing)
 
     def _begin(
         self,
@@ -104,7 +111,7 @@ class Match:
         spectator: Spectator | None,
     ) -> Loop:
         seed, stream, repeat = key
-        stop = self._stop if self._group.size == 1 else never  # ranks give up together, below
+        stop = self._stop if self._group.size == 1 else never  # ranks give up together
         self._pool = pool = self._pool or open_pool(self._config, self._env_ids, stop)
         pool.reset(env_seeds(seed, stream, self._env_ids, repeat))
         episodes = Episodes(pool.arrays, interested_agents(self._config), quota)

@@ -1,5 +1,6 @@
 """How a run ended, and its summary."""
 
+import signal
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,13 +20,13 @@ _UNTESTED = dict.fromkeys(("return_mean", "return_ci95", "win_rate", "win_rate_c
 @dataclass
 class Outcome:
     summary: Summary
-    error: BaseException | None = None  # what ended the run or, if it finished, its upload
+    error: BaseException | None = None  # what ended the run or, if it finished, what came after
     signal: int | None = None
 
     @property
     def exit_status(self) -> int:
-        if self.summary["status"] == "interrupted" and self.signal:
-            return 128 + self.signal
+        if self.summary["status"] == "interrupted":
+            return 128 + (self.signal or signal.SIGTERM)  # none, if it was another rank's
         if isinstance(self.error, TeamfoldError):
             return self.error.exit_status
         return 1 if self.error else 0

@@ -29,6 +29,10 @@ def _n_ranks() -> int:
     return int(os.environ["WORLD_SIZE"]) if launched else 1
 
 
+def _n_ranks_here() -> int:
+    return int(os.environ.get("LOCAL_WORLD_SIZE", 1))
+
+
 def _check(config: RunConfig) -> None:
     for index, team in enumerate(config.teams):
         if not supports(team).ranks:
@@ -37,6 +41,11 @@ def _check(config: RunConfig) -> None:
             )
         if config.party_of(index):
             raise ConfigError("gpu_party cannot be used under torchrun: ranks update together.")
+        if config.device_of(index).startswith("cuda:") and _n_ranks_here() > 1:
+            raise ConfigError(
+                f"device: {config.device_of(index)} would put all ranks of this machine on one "
+                'card, which nccl refuses. Use "cuda", and choose cards with CUDA_VISIBLE_DEVICES.'
+            )
     if config.run.mt_parallel:
         raise ConfigError("mt_parallel cannot be used under torchrun.")
     if config.run.num_threads < _n_ranks():

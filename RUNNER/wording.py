@@ -44,11 +44,10 @@ def work_text(config: RunConfig, counts: Row) -> str:
 
 def test_line(config: RunConfig, row: Row) -> str:
     """The interested team comes first."""
-    order = sorted(range(len(config.teams)), key=lambda team: team != config.run.interested_team)
+    teams = sorted(enumerate(row["teams"]), key=lambda pair: pair[0] != config.run.interested_team)
     scores = [
-        f"team {team} ({config.teams[team].name}) " * (len(order) > 1)
-        + score_text(row["teams"][team])
-        for team in order
+        f"team {index} ({team['algorithm']}) " * (len(teams) > 1) + score_text(team)
+        for index, team in teams
     ]
     return f"{counted(row['test_episodes'], 'episode')}: {'; '.join(scores)}"
 

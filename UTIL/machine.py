@@ -4,7 +4,7 @@ import os
 import platform
 import re
 import subprocess
-import sys
+from collections.abc import Iterable
 from contextlib import suppress
 from importlib import metadata
 from pathlib import Path
@@ -19,16 +19,21 @@ _CGROUP_LIMITS = ("/sys/fs/cgroup{}/memory.max", "/sys/fs/cgroup/memory{}/memory
 
 
 def describe_machine() -> dict[str, Any]:
-    torch = sys.modules.get("torch")
-    n_gpus = torch.cuda.device_count() if torch and torch.cuda.is_initialized() else 0
+    """`gpus` is left for `gpu_names`, once the run has chosen its devices."""
     return {
         "host": platform.node(),
         "os": f"{platform.system()} {platform.release()} {platform.machine()}",
         "cpu": _cpu_name(),
         "cores": usable_cores(),
         "memory_mb": round(usable_memory() / 1e6),
-        "gpus": [torch.cuda.get_device_name(i) for i in range(n_gpus)] if torch else [],
+        "gpus": [],
     }
+
+
+def gpu_names(devices: Iterable[str]) -> list[str]:
+    import torch
+
+    return [torch.cuda.get_device_name(card) for card in sorted(set(devices) - {"cpu"})]
 
 
 def usable_memory() -> int:

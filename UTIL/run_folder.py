@@ -44,11 +44,12 @@ class RunFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = -1
-        self._new_folders = [folder for folder in (path, *path.parents) if not folder.exists()]
+        self._new_folders = [each for each in (path, *path.parents) if not os.path.lexists(each)]
 
     def __enter__(self) -> Self:
         try:
             self._refuse_other_files()
+            self._refuse_live_runs_inside()
             self._lock = self._take_lock()
         except OSError as error:
             raise ConfigError(f"logdir: cannot write to {self.path}: {error.strerror}") from None
@@ -69,12 +70,23 @@ class RunFolder:
         if not self._holds_a_run():
             return
         real = self.path.resolve()
+        if Path.cwd().is_relative_to(real):
+            raise ConfigError(
+                f"logdir: {real} would have to be moved aside for a new run, but it holds the "
+                "working directory. Choose another note or logdir, or go on with --resume."
+            )
         root = next((folder for folder in real.parents if folder.name == "RESULT"), real.parent)
         stem = f"{real.name[:64]}-{time.strftime('%Y%m%d-%H%M%S')}"
         names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
         target = next(path for name in names if not (path := root / _PREVIOUS / name).exists())
-        target.parent.mkdir(exist_ok=True)
-        real.rename(target)
+        try:
+            target.parent.mkdir(exist_ok=True)
+            real.rename(target)
+        except OSError as error:  # such as a folder that is a mounted volume
+            raise ConfigError(
+                f"logdir: cannot move the earlier run in {self.path} to {target.parent}: "
+                f"{error.strerror}. Choose another note or logdir, or go on with --resume."
+            ) from None
         real.mkdir(exist_ok=True)
         earlier, self._lock = self._lock, self._take_lock()
         os.close(earlier)
@@ -94,6 +106,14 @@ class RunFolder:
                 f"logdir: {self.path} holds {others[0].name} but is no run folder. "
                 "Choose another note or logdir."
             )
+
+    def _refuse_live_runs_inside(self) -> None:
+        """Such as the note `study/first` inside `study`: it would be moved while it writes."""
+        for lock in self.path.glob(f"*/**/{_LOCK}"):
+            if is_live(lock.parent):
+                raise ConfigError(
+                    f"{self.path} holds the live run {lock.parent}. Choose another note."
+                )
 
     def _take_lock(self) -> int:
         deadline = time.monotonic() + _LOCK_PATIENCE_S

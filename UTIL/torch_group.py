@@ -23,9 +23,9 @@ class TorchGroup(Group):
         self._timeout = timedelta(seconds=timeout_s)
 
     def __enter__(self) -> Self:
-        backend = "cpu:gloo,cuda:nccl" if torch.cuda.is_available() else "gloo"
+        nccl = torch.cuda.is_available() and dist.is_nccl_available()
         with self._talking():
-            dist.init_process_group(backend, timeout=self._timeout)
+            dist.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=self._timeout)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -47,23 +47,25 @@ class TorchGroup(Group):
         return setting
 
     def from_first(self, make: Callable[[], T]) -> T:
-        made: Any = None
+        made: list[Any] = [None]
         if self.rank == 0:
             try:
-                made = make()
+                made = [make()]
             except TeamfoldError as error:
-                made = error
-        made = self.gather(made)[0]
-        if isinstance(made, TeamfoldError):
-            raise made
-        return made
+                made = [error]
+        with self._talking():  # `gather` would pad every rank's nothing to a resume state's size
+            dist.broadcast_object_list(made, src=0)
+        if isinstance(made[0], TeamfoldError):
+            raise made[0]
+        return made[0]
 
     @contextmanager
     def _talking(self) -> Iterator[None]:
         try:
             yield
         except RuntimeError as error:
+            first_line = str(error).partition("\n")[0]
             raise RunError(
                 f"Rank {self.rank} has lost another rank, so the run ends. Launch it again with "
-                f"--resume to go on from its last checkpoint. ({str(error).splitlines()[0]})"
+                f"--resume to go on from its last checkpoint. ({first_line})"
             ) from None

@@ -27,3 +27,9 @@ def _refuse_skip_in_ci(report):
         report.outcome = "failed"
         report.longrepr = f"Only GPU tests may skip here: {report.longrepr}"
     return report
+
+
+@pytest.fixture
+def no_picture(monkeypatch):
+    """Drawing progress.png costs more than the rest of a short run."""
+    monkeypatch.setattr("RUNNER.live.picture.Picture.close", lambda _: None)

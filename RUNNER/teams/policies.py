@@ -4,6 +4,7 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
+from RUNNER.config.sources import expand_home
 from RUNNER.run_config import TeamConfig
 from UTIL import tensor_files
 from UTIL.algorithm import Algorithm, Policy
@@ -33,7 +34,7 @@ def policy_of(team: TeamConfig, algorithm: Algorithm) -> Policy:
 
 def find_policy_file(where: str | Path, logdir: str | Path | None = None) -> Path:
     """`where` is a policy file, a run folder, or `latest` or `best` of the run in `logdir`."""
-    path = Path(where).expanduser()
+    path = Path(expand_home(where))
     if logdir is not None and where in NAMED_POLICIES:
         path = Path(logdir) / CHECKPOINTS / f"{where}.pt"
     elif path.is_dir():

@@ -57,6 +57,7 @@ class RemoteTeam:
 
     def wait_until_built(self) -> None:
         self._guarded(self.worker.wait_until_built)
+        self._call("greet")
 
     def close_blocks(self) -> None:
         for block in self._blocks:
@@ -150,6 +151,9 @@ class _TeamHost:
         result = getattr(self, method)(*args)
         lines, self._lines[:] = self._lines.copy(), []
         return result, self._team.update_due, lines, self._numbers.take()
+
+    def greet(self) -> None:
+        """Its answer brings what the team said, and whether an update is due, from the start."""
 
     def forward(self, method: str, *args: Any) -> Any:
         return getattr(self._team, method)(*args)

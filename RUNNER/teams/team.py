@@ -15,7 +15,7 @@ from RUNNER.teams.plugin_scope import PluginScope
 from RUNNER.teams.policies import policy_of
 from UTIL.algorithm import Algorithm, Policy
 from UTIL.devices import cap_memory
-from UTIL.errors import DivergedError, RunError
+from UTIL.errors import ConfigError, DivergedError, RunError
 from UTIL.party import Party
 from UTIL.spaces import Array
 from UTIL.state import State, capture, restore
@@ -110,7 +110,13 @@ class LocalTeam:
         }
 
     def load(self, state: State, view: View) -> None:
-        restore(self._algorithm, state["algorithm"])
+        try:
+            restore(self._algorithm, state["algorithm"])
+        except (AttributeError, KeyError, RuntimeError, ValueError) as error:
+            raise ConfigError(
+                f"Cannot resume: the checkpoint does not fit {self._config.name}, whose code may "
+                f"have changed since ({type(error).__name__}: {error})"
+            ) from error
         self._algorithm.setup.rng.bit_generator.state = state["setup"]["rng"]
         restore(view, state["view"])
         if self._scope:
@@ -137,3 +143,5 @@ def set_up_torch(config: RunConfig, device: str) -> None:
     """Once in each process that holds a team, before the team is built."""
     torch.set_num_threads(config.run.learner_threads)
     cap_memory(device, config.run.gpu_fraction)
+    if device != "cpu":
+        torch.cuda.set_device(device)  # or nccl, pinned memory and `.cuda()` would use card 0

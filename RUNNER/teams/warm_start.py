@@ -11,9 +11,9 @@ from RUNNER.run_config import RunConfig, TeamConfig
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.policies import adopt_network, choose_policy, find_policy_file, read_policy_file
 from UTIL.algorithm import Policy
-from UTIL.config_args import values
+from UTIL.config_args import declared, values
 from UTIL.errors import ConfigError
-from UTIL.settings import LearnerSettings
+from UTIL.settings import LearnerSettings, Mark
 
 
 def starting_policies(config: RunConfig) -> dict[int, Policy]:
@@ -53,7 +53,7 @@ def stored_policies(config: RunConfig, say: Callable[[str], None]) -> Stored:
         own = own if own and own["address"] == team.address else None
         if _learns_weights(team):
             own = own or choose_policy(saved, index, config.spec.teams[index])
-            _mention_differences(team, index, own, say)
+            own = _as_configured(team, index, own, say)
         elif own and not (own["state"] and own["settings"] == values(team.cfg)):
             own = None  # such as a frozen team that is now told to play another run
         policies.append(own)
@@ -67,10 +67,22 @@ def _learns_weights(team: TeamConfig) -> bool:
     return bool(getattr(cls, "policy_state", None)) or hasattr(cls, "load_state_dict")
 
 
-def _mention_differences(
+def _as_configured(
     team: TeamConfig, index: int, policy: Policy, say: Callable[[str], None]
-) -> None:
+) -> Policy:
+    """The policy with the user's settings, where they may change. The rest is said."""
     if policy["address"] != team.address:
         say(f"Team {index} plays the checkpoint's {policy['algorithm']}, not {team.name}.")
-    elif clashes := adopt_network(team, policy["settings"]):
-        say(f"Team {index} plays the checkpoint's own network: {'; '.join(clashes)}.")
+        return policy
+    settings, kept = dict(policy["settings"]), []
+    adopt_network(team, settings)
+    for name, value in values(team.cfg).items():
+        if name not in team.given or settings.get(name, value) == value:
+            continue
+        if Mark.TUNABLE in declared(team.cfg)[name].marks:
+            settings[name] = value
+        else:
+            kept.append(f"{name} is {settings[name]!r} there, not {value!r}")
+    if kept:
+        say(f"Team {index} plays with the checkpoint's own settings: {'; '.join(kept)}.")
+    return policy | {"settings": settings}

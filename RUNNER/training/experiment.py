@@ -5,7 +5,7 @@ import os
 import secrets
 import signal
 import traceback
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 from RUNNER import wording
@@ -26,6 +26,7 @@ from RUNNER.watcher import Row
 from UTIL.energy import Meter
 from UTIL.errors import ConfigError, EnvError, Interrupted, RunError, TeamfoldError, UploadError
 from UTIL.group import Group
+from UTIL.machine import gpu_names
 from UTIL.run_folder import RunFolder
 from UTIL.signals import StopRequest
 from UTIL.state import State
@@ -42,6 +43,14 @@ class Experiment:
         self._stop = StopRequest()
 
     def run(self) -> Outcome:
+        try:
+            return self._run()
+        except OSError as error:
+            if (explained := self._explained(error)) is error:
+                raise
+            raise explained from None
+
+    def _run(self) -> Outcome:
         config, say = self._config, self._console.say
         check_memory(config, self._group)
         with ExitStack() as held:
@@ -55,10 +64,8 @@ class Experiment:
             held.enter_context(injected(config))
             plugin_numbers = offer_loggers(say)
             lineup = Lineup(config, say=say, stop=self._stop, group=self._group)
-            launcher = os.getppid() if self._group.size > 1 else None  # holds this machine's ranks
-            meter = Meter(config.run.pue, config.run.country, lineup.devices, root_pid=launcher)
-            meter.start()
-            held.callback(meter.close)
+            config.run.machine_info["gpus"] = gpu_names(lineup.devices)
+            meter = self._start_meter(lineup.devices, held)
             held.enter_context(lineup)
             for team, policy in policies.items():
                 lineup.teams[team].start_from(policy)
@@ -85,6 +92,14 @@ class Experiment:
             say(f"There is no checkpoint in {self._folder.path} yet, so the run starts afresh.")
         return saved
 
+    def _start_meter(self, devices: list[str], held: ExitStack) -> Meter:
+        run = self._config.run
+        launcher = os.getppid() if self._group.size > 1 else None  # holds this machine's ranks
+        meter = Meter(run.pue, run.country, devices, root_pid=launcher)
+        meter.start()
+        held.callback(meter.close)
+        return meter
+
     def _journal(self, meter: Meter, saved: State | None) -> Journal | None:
         """Nothing can be refused any more, so an earlier run may now be moved aside."""
         if self._group.rank:
@@ -105,13 +120,16 @@ class Experiment:
             test = trainer.finish()
         except (Interrupted, EnvError, ConfigError) as ending:
             error = self._save_after(ending, trainer)
-        except Exception as failure:
-            error, sound = _explained(failure), False
+        except (Exception, SystemExit) as failure:
+            error, sound = self._explained(failure), False
         trainer.read_clock()
         status = (
             "interrupted" if isinstance(error, Interrupted) else "failed" if error else "finished"
         )
-        policies = [team.policy() for team in lineup.teams] if sound else None
+        policies = None
+        if sound and trainer.can_save:
+            with suppress(RunError):  # a team's process has gone, and the save has said so
+                policies = [team.policy() for team in lineup.teams]
         summary = summarise(self._config, status, trainer.progress.counts(), policies, test)
         if test:
             summary["stopped_by"] = reason
@@ -132,10 +150,13 @@ class Experiment:
         if not trainer.can_save or (self._group.size > 1 and not stopped):
             return ending
         try:
-            trainer.save()
-        except (Exception, Interrupted) as failure:
-            self._console.say(f"The run could not be saved: {_explained(failure)}")
-            return _explained(failure) if stopped else ending
+            try:
+                trainer.save()
+            except Interrupted:  # the envs were slow to give their state, and are now left out
+                trainer.save()
+        except Exception as failure:
+            self._console.say(f"The run could not be saved: {self._explained(failure)}")
+            return self._explained(failure) if stopped else ending
         self._console.say(
             f"Saved at frame {trainer.progress.frames:,}; --resume goes on from there."
         )
@@ -146,7 +167,7 @@ class Experiment:
             journal.conclude(outcome.summary)
         except OSError as error:
             outcome.summary["status"] = "failed"
-            outcome.error = outcome.error or _explained(error)
+            outcome.error = outcome.error or self._explained(error)
 
     def _upload(self, journal: Journal, outcome: Outcome) -> None:
         try:
@@ -157,14 +178,20 @@ class Experiment:
             else:
                 self._console.say(str(error))
 
-
-def _explained(error: BaseException) -> BaseException:
-    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
-        return RunError(
-            f"Cannot write to the run folder: {error.strerror}. Earlier checkpoints are whole: "
-            "make room, then go on with --resume."
-        )
-    return error
+    def _explained(self, error: BaseException) -> BaseException:
+        """One of our errors in its place, where the cause is known."""
+        if isinstance(error, SystemExit):  # its status, perhaps 0, must not pass for the run's
+            return RunError(f"A plug-in called sys.exit({error.code!r}).\n{_message(error)}")
+        if not isinstance(error, OSError):
+            return error
+        if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+            return RunError(
+                f"Cannot write to the run folder: {error.strerror}. Earlier checkpoints are whole: "
+                "make room, then go on with --resume."
+            )
+        if error.filename and Path(str(error.filename)).is_relative_to(self._folder.path):
+            return RunError(f"Cannot use {error.filename} in the run folder: {error.strerror}.")
+        return error
 
 
 def _message(error: BaseException | None) -> str:

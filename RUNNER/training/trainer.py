@@ -41,7 +41,7 @@ class Trainer:
         say: Callable[[str], None],
     ) -> None:
         self.progress = Progress(config.run, config.offline)
-        self.can_save = True  # false while a checkpoint is only partly restored
+        self.can_save = False  # until the teams are those of the checkpoint, if there is one
         self._config = config
         self._lineup = lineup
         self._journal = journal
@@ -72,6 +72,9 @@ class Trainer:
             self._unreported.load_state_dict(saved["unreported"])
             self._began_at -= self.progress.wall_s
             self._saved_at_s = self.progress.wall_s
+            judged = saved["identity"]["settings"]["global"]["interested_team"]
+            if judged != self._config.run.interested_team:  # they are another team's scores
+                self.progress.last_score = self.progress.best_score = None
         if self._journal:
             self._checkpoints.forget_policies_after(self.progress.frames)
         own = saved["ranks"][self._group.rank] if saved else None

@@ -15,7 +15,7 @@ from UTIL.pool.failure import WorkerFailure
 from UTIL.pool.placement import Placement
 
 # Schedulers send these to every process of a job. The parent needs its workers in order to save.
-STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGUSR1, signal.SIGUSR2)
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGUSR1, signal.SIGUSR2)
 DUMP_SIGNAL = signal.SIGVTALRM  # write a traceback, then end; no core file, and no other use
 QUIT = b"quit"
 

@@ -3,6 +3,7 @@
 import os
 import random
 import signal
+import sys
 import time
 from pathlib import Path
 
@@ -19,6 +20,8 @@ class AlgorithmConfig(AlgorithmSettings):
     signal_at: Tunable[int] = 0
     signal_in_test: Tunable[bool] = False
     diverge_at: Tunable[int] = 0
+    exit_at: Tunable[int] = 0
+    push: Tunable[int] = 1  # its greedy action
     nan_in: Tunable[str] = "loss"
     stall_file: Tunable[str] = ""
     trace: Tunable[str] = ""
@@ -38,13 +41,15 @@ class Clerk(Algorithm):
     def act(self, view):
         if view.testing and self.cfg.signal_in_test:
             os.kill(os.getpid(), signal.SIGTERM)
-        return np.full(view.acting.shape, int(view.greedy))
+        return np.full(view.acting.shape, self.cfg.push * view.greedy)
 
     def observe(self, view):
         assert not view.testing
         self.frames += 1
         self.weights[:2] += view.acting.sum(), view.reward[view.acting].sum()
         self.update_due = self.frames % self.cfg.every == 0
+        if self.frames == self.cfg.exit_at:
+            sys.exit(0)
         if self.frames == self.cfg.signal_at:
             os.kill(os.getpid(), signal.SIGTERM)
 
@@ -89,6 +94,14 @@ class Gambler(Algorithm):
     def _cores(self):
         assert GlobalConfig.cfg_ready and not GlobalConfig.manual_gpu_ctl
         return GlobalConfig.machine_info["cores"]
+
+
+class Eager(Clerk):
+    """Updates once before it first acts."""
+
+    def __init__(self, cfg, setup):
+        super().__init__(cfg, setup)
+        self.update_due, self.frames = True, 1
 
 
 class Transposed(Algorithm):

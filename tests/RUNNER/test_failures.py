@@ -1,16 +1,32 @@
 """However a run ends, its work is saved and the cause is plain."""
 
 import json
+import resource
 import signal
 
 import psutil
 import pytest
 
-from tests.helpers import command, config_file, is_gone, read_json, rows, start, train, wait_until
+from RUNNER.api import execute
+from RUNNER.config import resolve
+from tests.helpers import (
+    command,
+    config_file,
+    is_gone,
+    read_json,
+    rows,
+    settings,
+    start,
+    train,
+    wait_until,
+)
 from tests.RUNNER.fakes import CLERK, ledger
 from tests.RUNNER.ladder import LADDER
-from UTIL.errors import ConfigError, DivergedError, EnvError
+from UTIL.errors import ConfigError, DivergedError, EnvError, Interrupted, RunError
+from UTIL.pool.crew import Crew
 from UTIL.run_folder import is_live
+
+pytestmark = pytest.mark.usefixtures("no_picture")
 
 
 def faulty(fault, **env_kwargs):
@@ -71,6 +87,40 @@ def test_divergence_is_named_and_the_last_good_checkpoint_stays(tmp_path, nan_in
     with pytest.raises(DivergedError, match=source):
         train(folder, teams=[CLERK], team0=diverging, checkpoint_minutes=1e-9)
     assert ledger(folder)["updates"] == 2
+
+
+def test_an_algorithm_that_exits_with_0_fails_the_run(tmp_path):
+    with pytest.raises(RunError, match=r"(?s)sys.exit\(0\).*fakes.py.*in observe"):
+        train(tmp_path / "run", teams=[CLERK], team0={"exit_at": 3})
+    assert read_json(tmp_path / "run/summary.json")["status"] == "failed"
+
+
+def test_a_signal_saves_the_learners_though_the_envs_keep_their_state(tmp_path, monkeypatch):
+    def too_slow(_):
+        raise Interrupted
+
+    monkeypatch.setattr(Crew, "get_state", too_slow)
+    with pytest.raises(SystemExit):
+        train(tmp_path / "run", teams=[CLERK], team0={"signal_at": 5}, fold=8)
+    assert ledger(tmp_path / "run")["steps"] == 8 * 5
+
+
+def test_a_disk_that_is_full_from_the_start_gets_one_message(tmp_path):
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
+    try:
+        with pytest.raises(RunError, match="Cannot write to the run folder"):
+            train(tmp_path / "run", teams=[CLERK])
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+
+
+def test_a_failed_test_has_a_summary_too(tmp_path):
+    mission = faulty("raise", fault_at=2)
+    config = settings(tmp_path, LADDER, ["random"], mission=mission, fold="inline", test_only=True)
+    outcome = execute(resolve(config))
+    assert (outcome.summary["status"], outcome.exit_status) == ("failed", 1)
+    assert "a rung broke" in outcome.summary["error"]
 
 
 def test_a_run_too_large_for_memory_is_refused_with_the_sizes(tmp_path):

@@ -11,6 +11,8 @@ from tests.RUNNER.fakes import CLERK, ledger
 from tests.RUNNER.ladder import LADDER
 from UTIL.errors import ConfigError, RunError
 
+pytestmark = pytest.mark.usefixtures("no_picture")
+
 
 def ladder(folder, env_kwargs=None, **overrides):
     mission = {"env_kwargs": env_kwargs or {}}
@@ -94,13 +96,11 @@ def test_learner_threads_reach_torch(tmp_path):
 
 
 def test_greedy_and_sampled_tests_differ(tmp_path):
-    lengths = [
-        train(tmp_path / f"{greedy}", teams=["ppo"], test_greedy=greedy, n_parallel_frame=1)[
-            "stats"
-        ]
+    greedy, sampled = (
+        train(tmp_path / f"{greedy}", test_greedy=greedy, n_parallel_frame=1)
         for greedy in (True, False)
-    ]
-    assert lengths[0]["episode_length"] != lengths[1]["episode_length"]
+    )
+    assert greedy["stats"]["episode_length"] != sampled["stats"]["episode_length"]
 
 
 def test_interested_agents_and_team(tmp_path, capsys):

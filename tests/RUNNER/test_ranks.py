@@ -4,13 +4,27 @@ import json
 import socket
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from ALGORITHM.ppo import foundation
-from tests.helpers import ENVIRONMENT, ROOT, config_file, is_gone, read_json, train, wait_until
+from RUNNER.config import resolve
+from RUNNER.match import FRAMES_BETWEEN_MEETINGS, Match
+from tests.helpers import (
+    ENVIRONMENT,
+    ROOT,
+    config_file,
+    is_gone,
+    read_json,
+    settings,
+    train,
+    wait_until,
+)
+from tests.RUNNER.ladder import LADDER
 from UTIL.errors import ConfigError
+from UTIL.group import Group
 from UTIL.state import capture, digest
 
 AlgorithmConfig = foundation.AlgorithmConfig
@@ -98,10 +112,32 @@ def test_a_lost_rank_ends_the_run_and_it_resumes_exactly(tmp_path):
         ({"gpu_party": "lab"}, "gpu_party"),
         ({"mt_parallel": True}, "mt_parallel"),
         ({"num_threads": 1}, "num_threads"),
+        ({"device": "cuda:0"}, "all ranks of this machine on one card"),
     ],
 )
 def test_what_ranks_cannot_do_is_refused_by_name(tmp_path, monkeypatch, change, name):
-    for variable, value in {"RANK": "0", "WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1"}.items():
+    launch = {"RANK": "0", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2", "MASTER_ADDR": "127.0.0.1"}
+    for variable, value in launch.items():
         monkeypatch.setenv(variable, value)
     with pytest.raises(ConfigError, match=name):
         train(tmp_path / "run", **change)
+
+
+def test_ranks_keep_meeting_during_a_long_test(tmp_path):
+    """Or one that is done would take the others for lost, once its timeout had passed."""
+    frames, meetings = [], []
+
+    class Counted(Group):
+        def gather(self, value):
+            meetings.append(len(frames))
+            return [value]
+
+    def act(view):
+        frames.append(view)
+        return 0
+
+    long = {"env_kwargs": {"lengths": [2 * FRAMES_BETWEEN_MEETINGS + 1]}}
+    config = resolve(settings(tmp_path, LADDER, ["random"], mission=long, fold="inline"))
+    with Match(config, 1, group=Counted()) as match:
+        match.play([SimpleNamespace(act=act)], 1, seed=0)
+    assert sorted(set(meetings)) == [0, 64, 128, 129]

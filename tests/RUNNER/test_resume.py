@@ -6,9 +6,11 @@ import pytest
 
 from RUNNER import run
 from tests.helpers import read_json, rows, train, weights
-from tests.RUNNER.fakes import CLERK, GAMBLER, ledger
+from tests.RUNNER.fakes import CLERK, GAMBLER, Clerk, ledger
 from tests.RUNNER.ladder import LADDER
 from UTIL.errors import ConfigError, RunError
+
+pytestmark = pytest.mark.usefixtures("no_picture")
 
 BUSY = {"train_time_testing": True, "test_interval": 16, "report_reward_interval": 4}
 
@@ -147,3 +149,50 @@ def test_a_run_with_policies_but_no_resume_state_is_not_started_over(tmp_path):
 def test_with_no_checkpoint_yet_it_starts_afresh_and_says_so(tmp_path, capsys):
     assert train(tmp_path / "run", resume_mod=True)["frames"] == 100
     assert "starts afresh" in capsys.readouterr().out
+
+
+def checkpoints(folder):
+    return {path.name: path.read_bytes() for path in (folder / "checkpoints").iterdir()}
+
+
+def test_a_failure_before_the_checkpoint_is_loaded_saves_nothing_over_it(tmp_path, monkeypatch):
+    def unreadable(source, *_):
+        raise PermissionError(13, "Permission denied", str(source))
+
+    folder = tmp_path / "run"
+    train(folder, teams=[CLERK])
+    before = checkpoints(folder)
+    monkeypatch.setattr("RUNNER.training.backups.copy_without_secrets", unreadable)
+
+    with pytest.raises(ConfigError, match="backup_files: cannot read"):
+        train(folder, teams=[CLERK], resume_mod=True, backup_files=[__file__])
+
+    assert checkpoints(folder) == before
+    assert weights(read_json(folder / "summary.json")) == [None]
+
+
+def test_an_algorithm_whose_code_has_changed_is_refused_by_name(tmp_path, monkeypatch):
+    folder = tmp_path / "run"
+    train(folder, teams=[CLERK])
+    before, build = checkpoints(folder), Clerk.__init__
+
+    def build_wider(clerk, cfg, setup):
+        build(clerk, cfg, setup)
+        clerk.weights = clerk.weights.repeat(2)
+
+    monkeypatch.setattr(Clerk, "__init__", build_wider)
+    with pytest.raises(ConfigError, match=r"does not fit .*Clerk.*\(4,\) does not fit \(8,\)"):
+        train(folder, teams=[CLERK], resume_mod=True)
+    assert checkpoints(folder) == before
+
+
+def test_one_teams_score_does_not_meet_another_teams_target(tmp_path):
+    def duel(**overrides):
+        small = {"N_AGENT_EACH_TEAM": [3, 3]}
+        tests = {"train_time_testing": True, "test_interval_steps": 80, "target_win_rate": 0.5}
+        teams = ["script", "random"]
+        return train(tmp_path / "run", "dca", teams, mission=small, **tests, **overrides)
+
+    assert duel()["stopped_by"] == "target_win_rate"
+    resumed = duel(interested_team=1, resume_mod=True, n_parallel_frame=30)
+    assert resumed["stopped_by"] == "n_parallel_frame"

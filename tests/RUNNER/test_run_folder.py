@@ -6,10 +6,18 @@ import pytest
 import torch
 
 from RUNNER import run
+from RUNNER.api import execute
+from RUNNER.config import resolve
+from RUNNER.console import Console
 from tests.helpers import read_json, rows, settings, train, weights
 from tests.RUNNER.fakes import CLERK, ledger
 from tests.RUNNER.ladder import LADDER
 from UTIL.errors import ConfigError
+from UTIL.files import write_json
+from UTIL.machine import gpu_names
+from UTIL.run_folder import RunFolder
+
+pytestmark = pytest.mark.usefixtures("no_picture")
 
 TESTED = {"n_parallel_frame": 400, "train_time_testing": True, "test_interval": 8}
 
@@ -75,6 +83,22 @@ def test_a_policy_file_brings_its_own_algorithm_and_network(tmp_path, capsys):
     assert "plays the checkpoint's a2c, not ppo" in capsys.readouterr().out
 
 
+def test_test_only_applies_or_mentions_each_changed_setting(trained, tmp_path, capsys):
+    right = train(tmp_path / "right", teams=[CLERK], n_parallel_frame=1)
+    left = train(tmp_path / "left", teams=[CLERK], n_parallel_frame=1, team0={"push": 0})
+    tested = run(tmp_path / "right", {"test_only": True, "team0.push": 0})
+    assert tested["teams"] == left["teams"] != right["teams"]
+
+    train(tmp_path, test_only=True, checkpoint=str(trained[0]), team0={"hidden": [5]})
+    assert "there, not [5]" in capsys.readouterr().out
+
+
+def test_a_test_log_that_cannot_be_written_costs_no_scores(trained):
+    outcome = execute(resolve(trained[0], {"test_only": True, "test_logger": "checkpoints"}))
+    assert (outcome.summary["teams"], outcome.exit_status) == (trained[1]["teams"], 1)
+    assert "test_logger: cannot write" in str(outcome.error)
+
+
 def test_test_only_needs_a_checkpoint_that_fits(trained, tmp_path):
     nowhere = tmp_path / "nowhere"
     with pytest.raises(ConfigError, match="no checkpoint to load"):
@@ -124,6 +148,51 @@ def test_somebodys_folder_is_not_taken_for_a_run_folder(tmp_path):
     (tmp_path / "thesis.tex").touch()
     with pytest.raises(ConfigError, match=r"holds thesis\.tex but is no run folder"):
         train(tmp_path)
+
+
+def test_the_working_directory_is_never_moved_aside(trained, monkeypatch):
+    before = snapshot(trained[0])
+    monkeypatch.chdir(trained[0])
+    with pytest.raises(ConfigError, match="holds the working directory"):
+        run(".")
+    assert snapshot(trained[0]) == before
+
+
+def test_a_folder_with_a_live_run_inside_is_refused(tmp_path):
+    (tmp_path / "experiment.jsonc").touch()
+    with RunFolder(tmp_path / "first"), pytest.raises(ConfigError, match="holds the live run"):
+        train(tmp_path)
+
+
+def test_an_earlier_run_that_cannot_be_moved_gets_one_message(tmp_path):
+    train(tmp_path / "run", teams=["random"], n_parallel_frame=1)
+    (tmp_path / ".previous").touch()
+    with pytest.raises(ConfigError, match="cannot move the earlier run"):
+        train(tmp_path / "run", teams=["random"])
+
+
+def test_a_logdir_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.chdir(tmp_path)
+    summary = train("~/run", teams=["random"], n_parallel_frame=1)
+    assert read_json(tmp_path / "run/summary.json") == summary
+    with pytest.raises(ConfigError, match="no checkpoint to load: ~draft"):
+        train("~/run", test_only=True, checkpoint="~draft")
+
+
+def test_a_message_that_quotes_an_undecodable_name_is_written(tmp_path):
+    console = Console()
+    console.log_to(tmp_path / "run.log")
+    console.say("caf\udce9")
+    write_json(tmp_path / "summary.json", "caf\udce9")
+
+    assert (tmp_path / "run.log").read_text().endswith("caf\\udce9\n")
+    assert read_json(tmp_path / "summary.json") == "caf\udce9"
+
+
+def test_each_card_in_use_is_named_once(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda card: f"name of {card}")
+    assert gpu_names(["cuda:1", "cpu", "cuda:1"]) == ["name of cuda:1"]
 
 
 def test_backup_files_are_copied_and_a_missing_one_is_refused(tmp_path, monkeypatch):

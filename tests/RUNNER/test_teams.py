@@ -6,7 +6,9 @@ import numpy as np
 import pytest
 
 from tests.helpers import rows, train, weights
-from tests.RUNNER.fakes import GAMBLER
+from tests.RUNNER.fakes import GAMBLER, ledger
+
+pytestmark = pytest.mark.usefixtures("no_picture")
 
 
 def duel(folder, teams, **overrides):
@@ -14,12 +16,8 @@ def duel(folder, teams, **overrides):
     return train(folder, "dca", teams, mission=small, train_time_testing=True, **overrides)
 
 
-@pytest.fixture(scope="module")
-def gamblers():
-    return {"team0": {"every": 3}, "team1": {"every": 4, "trace": "hello"}}
-
-
-def test_plug_ins_keep_their_own_settings_and_streams(tmp_path, gamblers, capsys):
+def test_plug_ins_keep_their_own_settings_and_streams(tmp_path, capsys):
+    gamblers = {"team0": {"every": 3}, "team1": {"every": 4, "trace": "hello"}}
     np.random.seed(5)
     summary = duel(tmp_path / "run", [GAMBLER, GAMBLER], **gamblers)
 
@@ -32,8 +30,8 @@ def test_plug_ins_keep_their_own_settings_and_streams(tmp_path, gamblers, capsys
     assert "hello on" in said and "too fine" not in said
 
 
-def test_mt_parallel_gives_the_same_results_also_across_a_resume(tmp_path, gamblers):
-    teams, own = ["ppo", GAMBLER], {"team1": gamblers["team1"]}
+def test_mt_parallel_gives_the_same_results_also_across_a_resume(tmp_path):
+    teams, own = ["ppo", GAMBLER], {"team1": {"every": 4, "trace": "hello"}}
     together = duel(tmp_path / "together", teams, **own)
 
     duel(tmp_path / "apart", teams, n_parallel_frame=15, **own)
@@ -44,3 +42,10 @@ def test_mt_parallel_gives_the_same_results_also_across_a_resume(tmp_path, gambl
     assert row["teams"][1]["pid"] != os.getpid()
     assert row["stats"]["seven"] == 7
     assert apart["teams"] == together["teams"]
+
+
+@pytest.mark.slow
+def test_an_update_that_is_due_from_the_start_is_made_in_a_teams_own_process_too(tmp_path):
+    eager = ["tests.RUNNER.fakes->Eager"]
+    train(tmp_path / "run", teams=eager, n_parallel_frame=1, mt_parallel=True)
+    assert ledger(tmp_path / "run")["updates"] == 1
