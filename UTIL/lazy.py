@@ -1,6 +1,8 @@
-"""Module attributes that are imported on first use, so that settings load without torch."""
+"""Heavy imports: put off until first use, and made cheaper when they come."""
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Any
 
@@ -14,3 +16,15 @@ def lazy_attributes(**modules: str) -> Callable[[str], Any]:
         return getattr(import_module(modules[name]), name)
 
     return find
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A large import sets off sweep after sweep over objects that will all stay."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

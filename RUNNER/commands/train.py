@@ -1,11 +1,14 @@
 """The command with no name: `--cfg FILE`."""
 
 import argparse
+import gc
 import json
 import os
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, redirect_stdout
+
+from UTIL.lazy import collector_paused
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -29,16 +32,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from RUNNER.config import as_dict, as_jsonc, resolve
     from RUNNER.ranks import own_rank
+    from RUNNER.training.backups import check_backups
 
     flags = ["test_only=true"] * args.test_only + ["resume_mod=true"] * args.resume
     with stdout_to_stderr() if args.json or args.check else nullcontext():
         config = resolve(args.cfg, [*args.set, *flags])
         if args.check:
+            if not config.run.test_only:
+                check_backups(config, config.run.resume_mod or config.run.recall_previous_session)
             for remark in config.remarks:
                 print(remark)
         else:
-            from RUNNER.api import execute
+            with collector_paused():
+                from RUNNER.api import execute
 
+                gc.freeze()  # spares torch's objects every later sweep, and the one at exit
             outcome = execute(config)
     if args.check:
         print(json.dumps(as_dict(config)) if args.json else as_jsonc(config).rstrip())

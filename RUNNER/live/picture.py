@@ -1,6 +1,5 @@
 """progress.png: drawn when a run ends, and meanwhile by a process of its own if that is wanted."""
 
-import gc
 import os
 import sys
 import time
@@ -12,6 +11,7 @@ from RUNNER.pages.charts import Chart, run_charts
 from RUNNER.records import Run
 from RUNNER.watcher import Watcher
 from UTIL.files import PARTIAL_SUFFIX
+from UTIL.lazy import collector_paused
 from UTIL.pool.worker import Worker, close_all
 
 PICTURE = "progress.png"
@@ -34,15 +34,11 @@ class Picture(Watcher):
         self._say = say
 
     def close(self) -> None:
-        collecting = gc.isenabled()
-        gc.disable()  # importing matplotlib would set off sweeps over all of torch's objects
         try:
-            _save(Run(self._folder))
+            with collector_paused():
+                _save(Run(self._folder))
         except OSError as error:
             self._say(f"{PICTURE} was not written: {error}")
-        finally:
-            if collecting:
-                gc.enable()
 
 
 class FreshPicture(Picture):
