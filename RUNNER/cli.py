@@ -1,6 +1,7 @@
 """The command line. It imports only the command that was asked for, so that it starts fast."""
 
 import argparse
+import io
 import os
 import signal
 import sys
@@ -28,6 +29,8 @@ COMMANDS = {
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Returns the exit status."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a name that the locale lacks must not end a run
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         return _dispatch(list(sys.argv[1:] if arguments is None else arguments))
     except TeamfoldError as error:

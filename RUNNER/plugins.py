@@ -1,12 +1,16 @@
 """Finding the user's own modules beside Teamfold's, here and in worker processes."""
 
+import copy
 import importlib
 import importlib.util
 import pickle
 import sys
+from collections.abc import Iterable
 from dataclasses import dataclass
+from importlib.machinery import ModuleSpec
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 SHARED_PACKAGES = ("MISSION", "ALGORITHM")
 INSTALLED_IN = Path(__file__).resolve().parent.parent
@@ -41,18 +45,50 @@ class Injector:
     classes hold theirs.
     """
 
-    classes: tuple[bytes, ...]
-    if_imported: tuple[tuple[str, bytes], ...]  # by module: importing these might bring in torch
+    run: bytes
+    on_import: dict[str, list[bytes]]  # by module: importing these might bring in torch
+    mission: tuple[bytes, ...]
 
     def __call__(self) -> None:
-        from UTIL.config_args import set_on_class
-
         use_working_directory()
-        for pickled in self.classes:
-            set_on_class(*pickle.loads(pickled))
-        for module, pickled in self.if_imported:
-            if module in sys.modules:
-                set_on_class(*pickle.loads(pickled))
+        _set_values([self.run])
+        sys.meta_path.insert(0, _SetOnImport(dict(self.on_import)))
+        for module in self.on_import.keys() & sys.modules.keys():
+            _set_values(self.on_import[module])
+        _set_values(self.mission)
+
+
+@dataclass(frozen=True)
+class _SetOnImport:
+    """An import hook that sets a module's classes as soon as anybody has imported it."""
+
+    waiting: dict[str, list[bytes]]
+
+    def find_spec(self, name: str, *_: Any, **__: Any) -> ModuleSpec | None:
+        if name not in self.waiting:
+            return None
+        classes = self.waiting.pop(name)  # so that the search passes this hook by
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            self.waiting[name] = classes
+        if spec is not None:
+            execute = spec.loader.exec_module
+
+            def execute_and_set(module: ModuleType) -> None:
+                execute(module)
+                _set_values(classes)
+
+            spec.loader = copy.copy(spec.loader)
+            spec.loader.exec_module = execute_and_set
+        return spec
+
+
+def _set_values(classes: Iterable[bytes]) -> None:
+    from UTIL.config_args import set_on_class
+
+    for pickled in classes:
+        set_on_class(*pickle.loads(pickled))
 
 
 def _add_to_path(here: Path) -> None:

@@ -1,5 +1,7 @@
 """The contract between the runner and an algorithm."""
 
+from __future__ import annotations  # so that --check need not load np.random
+
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -24,7 +26,7 @@ class Policies(Protocol):
     def current(self) -> Callable[[int], Policy]:
         """Gives a copy of what a team of this run has learned so far. For `update` only."""
 
-    def player(self, policy: Policy) -> "Algorithm":
+    def player(self, policy: Policy) -> Algorithm:
         """An algorithm that plays `policy` for this team and does not learn."""
 
 

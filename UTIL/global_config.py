@@ -101,6 +101,7 @@ class GlobalConfig(Settings):
             text = getattr(self, name)
             if not text.strip() or "\0" in text:
                 raise SettingError(name, "cannot be empty or hold a NUL character")
+            _check_locale(name, text, sys.getfilesystemencodeerrors())
         if self.country is not None:
             from UTIL.energy import check_country
 
@@ -114,10 +115,14 @@ def check_folder_name(setting: str, name: str) -> None:
         raise SettingError(setting, f"{name!r} must name a folder inside RESULT")
     if re.search(r"[\x00-\x1f]", name):
         raise SettingError(setting, f"{name!r} holds a control character")
-    try:
-        name.encode(sys.getfilesystemencoding())
-    except UnicodeEncodeError:
-        problem = f"{name!r} cannot be a folder's name in this locale; set PYTHONUTF8=1"
-        raise SettingError(setting, problem) from None
+    _check_locale(setting, name)
     if any(len(part.encode()) > LONGEST_FILE_NAME for part in parts):
         raise SettingError(setting, f"is too long for a folder: over {LONGEST_FILE_NAME} bytes")
+
+
+def _check_locale(setting: str, name: str, errors: str = "strict") -> None:
+    try:
+        name.encode(sys.getfilesystemencoding(), errors)
+    except UnicodeEncodeError:
+        problem = f"{name!r} cannot be a file's name in this locale; set PYTHONUTF8=1"
+        raise SettingError(setting, problem) from None

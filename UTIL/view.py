@@ -1,5 +1,7 @@
 """All that an algorithm sees of a set of envs."""
 
+from __future__ import annotations  # so that --check need not load np.random
+
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
@@ -47,7 +49,7 @@ class View:
     @classmethod
     def of(
         cls, arrays: Arrays, team: int, rng: np.random.Generator, testing: bool, greedy: bool
-    ) -> "View":
+    ) -> View:
         own = arrays.teams[team]
         masked = own.mask.shape[-1] > 0
         has_state = arrays.state.shape[-1] > 0 and not testing

@@ -1,10 +1,8 @@
 """Putting a run's values on the config classes, where plug-ins read them."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
-
-import cloudpickle
 
 from RUNNER.plugins import Injector
 from RUNNER.run_config import RunConfig, TeamConfig
@@ -31,21 +29,17 @@ def all_on_class(instances: Iterable[Any]) -> Iterator[None]:
 
 def injector(config: RunConfig) -> Injector:
     """`injected`, for good, as a picklable callable for worker processes."""
-    return make_injector(config.run, [*config.others, config.mission.cfg], config.teams)
+    return make_injector(config.run, config.mission.cfg, config.others, config.teams)
 
 
-def make_injector(run: Any, instances: Iterable[Any], teams: Iterable[TeamConfig]) -> Injector:
+def make_injector(
+    run: Any, scenario: Any, others: Sequence[Any], teams: Sequence[TeamConfig] = ()
+) -> Injector:
+    from cloudpickle import dumps  # put off, since --check seldom starts a worker
+
     early = {key: value for key, value in vars(run).items() if key not in MAIN_PROCESS_ONLY}
-    classes = [
-        (type(run), early),
-        *((type(cfg), vars(cfg)) for cfg in instances),
-        (type(run), {"ScenarioConfig": run.ScenarioConfig}),
-    ]
-    always, if_imported = [cloudpickle.dumps(pair) for pair in classes], []
-    for team in reversed(list(teams)):
-        pickled = cloudpickle.dumps((type(team.cfg), vars(team.cfg)))
-        if team.name == team.address:
-            if_imported.append((type(team.cfg).__module__, pickled))
-        else:  # a built-in's settings load without torch
-            always.append(pickled)
-    return Injector(tuple(always), tuple(if_imported))
+    late = [(type(scenario), vars(scenario)), (type(run), {"ScenarioConfig": run.ScenarioConfig})]
+    on_import: dict[str, list[bytes]] = {}
+    for cfg in (*others, *(team.cfg for team in reversed(teams))):
+        on_import.setdefault(type(cfg).__module__, []).append(dumps((type(cfg), vars(cfg))))
+    return Injector(dumps((type(run), early)), on_import, tuple(map(dumps, late)))

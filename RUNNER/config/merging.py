@@ -84,15 +84,15 @@ def _setting_for(entry: Entry, settings: Mapping[str, Setting], label: str) -> S
 
 
 def _unknown(key: str, settings: Mapping[str, Setting], label: str) -> str:
-    problem = f"{label} has no setting {key!r}"
-    if key in declared(GlobalConfig):
-        return f'{problem}; it belongs in "global"'
-    if key in ("TEAM_NAMES", "env_kwargs") and label == "global":
-        return f'{problem}; it belongs in "mission"'
-    if key in ("lr", "gamma", "init_from") and label == "global":
-        return f'{problem}; it belongs in a team\'s section, such as "team0"'
+    parts = [f"{label} has no setting {key!r}"]
     names = [name for name, setting in settings.items() if Mark.FILLED not in setting.marks]
-    return f"{problem}; the nearest is {nearest(key, names)!r}" if names else problem
+    if names:
+        parts.append(f"the nearest is {nearest(key, names)!r}")
+    if key in declared(GlobalConfig):
+        parts.append(f'{key} itself belongs in "global"')
+    elif label == "global" and not nearest(key, names, cutoff=0.8):
+        parts.append(f"another section's setting needs that section: mission.{key}, team0.{key}")
+    return "; ".join(parts)
 
 
 def _merge(old: Any, new: Any) -> Any:

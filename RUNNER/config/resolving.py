@@ -51,7 +51,7 @@ def _select(run: Configured, sections: Sections) -> RunConfig:
     run.cfg.env_name, run.cfg.ScenarioConfig = route.env_name, route.config_class
     scenario = configure(route.config_class, sections.of_mission(route), route.env_name)
     check(scenario)
-    others = sections.helpers()
+    others = sections.helpers(scenario.cfg.TEAM_NAMES or ())
     with all_on_class([run.cfg, *others, scenario.cfg]), locating(scenario.places):
         mission = route.create(scenario.cfg)
         spec = _spec(mission, run.cfg, others)
@@ -69,7 +69,7 @@ def _spec(mission: Mission, run: GlobalConfig, others: tuple[object, ...]) -> En
         return mission.spec()
     from UTIL.pool import call_in_worker
 
-    prepare = make_injector(run, [*others, mission.cfg], ())
+    prepare = make_injector(run, mission.cfg, others)
     return call_in_worker(mission.spec, timeout_s=run.step_timeout_s, prepare=prepare)
 
 

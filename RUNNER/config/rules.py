@@ -7,12 +7,12 @@ from importlib.util import find_spec
 
 from MISSION.env_router import Route
 from RUNNER.config.addresses import dotted
+from RUNNER.config.sources import expand_home
 from RUNNER.run_config import RunConfig, supports
 from UTIL.config_args import declared
 from UTIL.errors import SettingError
 from UTIL.global_config import BUDGETS, GlobalConfig
 from UTIL.settings import LearnerSettings
-from UTIL.upload.remote_ops import check_remote_ops
 
 COUNTED_IN_THE_ENV = ("max_n_episode", "max_env_steps", "test_interval_steps")
 
@@ -32,7 +32,9 @@ def check_env_path(env_path: str | None, route: Route) -> None:
 
 def apply(config: RunConfig) -> RunConfig:
     """Refuse what cannot work, fit the rest to the mission, and remark on what has no effect."""
-    _check_remote_ops(config)
+    if config.run.remote_server_ops:
+        _check_remote_ops(config)
+    _fit_spellings(config)
     _fit_interests(config)
     if config.offline:
         _fit_offline(config)
@@ -44,6 +46,8 @@ def apply(config: RunConfig) -> RunConfig:
 
 
 def _check_remote_ops(config: RunConfig) -> None:
+    from UTIL.upload.remote_ops import check_remote_ops  # put off, for a quick --check
+
     command = config.run.remote_server_ops
     check_remote_ops(command)
     for secret in config.upload.secrets():
@@ -53,6 +57,16 @@ def _check_remote_ops(config: RunConfig) -> None:
                 "holds the upload password, and would take it into the run folder; "
                 "have the command read it from the environment",
             )
+
+
+def _fit_spellings(config: RunConfig) -> None:
+    """Or there would be a folder named ~, and a party named OFF."""
+    run = config.run
+    run.logdir, run.test_logger = expand_home(run.logdir), expand_home(run.test_logger)
+    for cfg in (run, *(team.cfg for team in config.teams)):
+        ours = isinstance(cfg, GlobalConfig | LearnerSettings)
+        if ours and str(cfg.gpu_party).lower() in ("off", "false"):
+            cfg.gpu_party = "off"
 
 
 def _fit_interests(config: RunConfig) -> None:

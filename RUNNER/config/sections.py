@@ -10,7 +10,7 @@ from RUNNER.config.addresses import Address, load_module
 from RUNNER.config.algorithms import is_algorithm
 from RUNNER.config.merging import check, configure, since_last_null
 from RUNNER.config.sources import SHORT_NAME, Section
-from UTIL.coercion import nearest
+from UTIL.coercion import as_json, nearest
 from UTIL.errors import ConfigError
 from UTIL.settings import AlgorithmSettings, MissionSettings
 
@@ -38,13 +38,13 @@ class Sections:
             _check_name(section)
 
     def named(self, short: str) -> list[Section]:
-        return self._take(lambda section: _short_name(section) == short)
+        return self._take(lambda section: short_name(section) == short)
 
     def of_mission(self, route: Route) -> list[Section]:
         spellings = {f"{module}->ScenarioConfig" for module in (route.module, *route.aliases)}
 
         def names_mission(section: Section) -> bool:
-            if short := _short_name(section):
+            if short := short_name(section):
                 return short == "mission"
             named = str(Address.parse(section.name))
             return named in spellings or _sets(_class_of(section), route.config_class)
@@ -62,22 +62,21 @@ class Sections:
         self._report_outranked(sections, own)
         return sections + own
 
-    def helpers(self) -> tuple[Any, ...]:
+    def helpers(self, team_names: Sequence[str]) -> tuple[Any, ...]:
         """Instances of the named classes that belong to no mission or algorithm."""
-        named = {_class_of(s): s.name for s in self.unused if not _short_name(s)}
-        instances = []
-        for cls, name in named.items():
-            if not _is_selectable(cls):
-                configured = configure(cls, self._of_class(cls, copy=""), name)
-                check(configured)
-                instances.append(configured.cfg)
-        return tuple(instances)
+        named = {_class_of(s): s for s in self.unused if not short_name(s)}
+        teams = [Address.parse(name) for name in team_names if "->" in name]
+        return tuple(
+            self._helper(cls, section, teams)
+            for cls, section in named.items()
+            if not _is_selectable(cls)
+        )
 
     def check_unused(self, n_teams: int) -> None:
         """Check the sections of what is not selected, and remark on them."""
         while self.unused:
             section = self.unused[0]
-            if not (short := _short_name(section)):
+            if not (short := short_name(section)):
                 cls, copy = _class_of(section), Address.parse(section.name).copy
                 configure(cls, self._of_class(cls, copy), section.name)
                 self.remarks.append(f"{section.place}: {section.name} is inactive: not selected")
@@ -87,10 +86,28 @@ class Sections:
                     f'team{n_teams - 1}. "{short}": null drops an inherited section'
                 )
 
+    def _helper(self, cls: type, section: Section, teams: Sequence[Address]) -> Any:
+        """One for all teams. HMP's files give it again for each TEMP copy of its folder."""
+        shared = self._of_class(cls, copy="")
+        copies = {team.copy for team in teams if _lies_beside(cls, team.module)} or {""}
+        first, *rest = (
+            configure(cls, shared + (self._of_class(cls, copy) if copy else []), section.name)
+            for copy in sorted(copies)
+        )
+        for other in rest:
+            for key, place in (first.places | other.places).items():
+                if as_json(getattr(other.cfg, key)) != as_json(getattr(first.cfg, key)):
+                    raise ConfigError(
+                        f"{place}: {key} differs between teams, but they share one {cls.__name__}; "
+                        "only AlgorithmConfig has a copy for each team, so declare it there"
+                    )
+        check(first)
+        return first.cfg
+
     def _of_class(self, cls: type, copy: str) -> list[Section]:
         return self._take(
             lambda section: (
-                not _short_name(section)
+                not short_name(section)
                 and Address.parse(section.name).copy == copy
                 and _class_of(section) is cls
             )
@@ -116,7 +133,7 @@ class Sections:
                     )
 
 
-def _short_name(section: Section) -> str | None:
+def short_name(section: Section) -> str | None:
     if "->" not in section.name:
         return section.name
     address = Address.parse(section.name)
@@ -160,6 +177,12 @@ def _nearest_section(address: Address) -> str:
 def _sets(named: type, cls: type) -> bool:
     """Whether a section for `named` sets `cls`: itself, or a variant of it in the same module."""
     return issubclass(cls, named) and named.__module__ == cls.__module__
+
+
+def _lies_beside(cls: type, module: str) -> bool:
+    """Whether `cls` is declared in the folder of `module`, or below it."""
+    folder = module.split(".")[:-1]
+    return cls.__module__.split(".")[: len(folder)] == folder
 
 
 def _is_selectable(cls: type) -> bool:

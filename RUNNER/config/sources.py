@@ -1,5 +1,6 @@
 """Files, what they extend, and overrides, as one list of sections: the last has the last word."""
 
+import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -47,7 +48,7 @@ def place_of(table: Mapping[str, Any], key: str, otherwise: str) -> str:
 def _from_source(source: Source) -> list[Section]:
     if isinstance(source, Mapping):
         return _from_table(source, Path(), ())
-    path = _expanded(source)
+    path = Path(expand_home(source))
     if not path.is_dir():
         return _from_table(jsonc.read(path), path.parent, (path.resolve(),))
     if not (path / EXPERIMENT).is_file():
@@ -57,6 +58,9 @@ def _from_source(source: Source) -> list[Section]:
 
 
 def _from_table(table: Mapping[str, Any], folder: Path, seen: tuple[Path, ...]) -> list[Section]:
+    if "name" in table and "base" in table:
+        place = place_of(table, "base", "config")
+        raise ConfigError(f"{place}: this is a sweep, not a run's config; use: teamfold sweep FILE")
     sections = _inherited(table, folder, seen)
     layer = object()
     for name, body in table.items():
@@ -72,7 +76,7 @@ def _inherited(table: Mapping[str, Any], folder: Path, seen: tuple[Path, ...]) -
     place = place_of(table, "extends", "config")
     if not isinstance(base, str | Path) or "\0" in str(base):
         raise ConfigError(f"{place}: extends must be the path of one file")
-    path = folder / _expanded(str(base).replace("\\", "/"))
+    path = folder / written_path(base)
     if path.is_dir():
         path /= EXPERIMENT
     if not path.exists():
@@ -84,8 +88,13 @@ def _inherited(table: Mapping[str, Any], folder: Path, seen: tuple[Path, ...]) -
     return _from_table(jsonc.read(path), path.parent, (*seen, path.resolve()))
 
 
-def _expanded(path: str | Path) -> Path:
-    return Path(path).expanduser() if str(path).startswith("~/") else Path(path)
+def expand_home(path: str | Path) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - pathlib's raises for a name such as ~draft
+
+
+def written_path(path: str | Path) -> Path:
+    """A path as a file gives it, which may have been saved on Windows."""
+    return Path(expand_home(str(path).replace("\\", "/")))
 
 
 def _section(name: str, body: Any, place: str, layer: object) -> Section:
@@ -93,13 +102,13 @@ def _section(name: str, body: Any, place: str, layer: object) -> Section:
     if body is None:
         return Section(name, place, layer, None)
     if not isinstance(body, Mapping):
-        hint = "" if _names_section(name) else '; a global setting goes inside "global": {...}'
+        hint = "" if names_section(name) else '; a global setting goes inside "global": {...}'
         raise ConfigError(f"{place}: {name} is not a section, which is an object {{...}}{hint}")
     entries = (Entry(str(key), value, place_of(body, key, place)) for key, value in body.items())
     return Section(name, place, layer, tuple(entries))
 
 
-def _names_section(name: str) -> bool:
+def names_section(name: str) -> bool:
     return "->" in name or SHORT_NAME.fullmatch(name) is not None
 
 
@@ -124,7 +133,7 @@ def _override(path: str, value: Any, place: str, typed: str | None = None) -> Se
     module, arrow, rest = path.rpartition("->")
     first, *keys = rest.split(".")
     name = module + arrow + first
-    if not keys and _names_section(name):
+    if not keys and names_section(name):
         return _section(name, value, place, object())
     if not keys:
         name, keys = "global", [first]

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from RUNNER.cli import COMMANDS, main
-from tests.helpers import ROOT, config_file, read_json, start
+from tests.helpers import ENVIRONMENT, ROOT, command, config_file, read_json, start
 
 
 @pytest.mark.parametrize("name", COMMANDS)
@@ -44,6 +44,23 @@ def test_a_wrong_config_gets_exit_2_one_message_and_no_folder(tmp_path, capfd):
     assert (out, err.count("\n")) == ("", 1)
     assert "num_threads" in err
     assert not (tmp_path / "run").exists()
+
+
+def test_check_misses_a_backup_file_as_the_run_would(tmp_path, capfd):
+    arguments = ["--cfg", str(config_file(tmp_path / "run", backup_files=["gone.py"])), "--check"]
+    assert main(arguments) == 2
+    assert "gone.py" in capfd.readouterr().err
+    assert main([*arguments, "--test-only"]) == 0
+
+
+def test_an_ascii_locale_prints_escapes_and_refuses_a_folder_that_it_cannot_name(tmp_path):
+    plain = ENVIRONMENT | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    config = config_file(tmp_path / "run", remote_server_ops="echo 货")
+    done = command("--cfg", config, "--check", env=plain)
+    assert (done.returncode, r'"echo \u8d27"' in done.stdout) == (0, True)
+    if sys.platform == "linux":  # macOS names files in UTF-8 in any locale
+        done = command("--cfg", config_file(tmp_path / "run", logdir="货"), env=plain)
+        assert (done.returncode, "PYTHONUTF8" in done.stderr) == (2, True)
 
 
 def test_check_imports_no_torch_and_runs_nothing(tmp_path):

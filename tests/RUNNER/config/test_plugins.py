@@ -53,6 +53,19 @@ from RUNNER.config import as_dict, resolve
 resolve({})
 print(json.dumps(as_dict(resolve("c.jsonc"))))
 """
+IN_A_WORKER = """
+import json, sys
+from RUNNER.config import injector, resolve
+from UTIL.pool import call_in_worker
+
+def look():
+    imported = "heavy" in sys.modules or "ALGORITHM.mine" in sys.modules
+    from ALGORITHM.mine import AlgorithmConfig
+    from heavy import NetConfig
+    return [imported, NetConfig.width, AlgorithmConfig.boldness]
+
+print(json.dumps(call_in_worker(look, timeout_s=120, prepare=injector(resolve("c.jsonc")))))
+"""
 
 
 @pytest.fixture(autouse=True)
@@ -84,6 +97,16 @@ def test_own_packages_and_config_py_work_and_a_worker_sees_the_values(arguments)
     resolved = python(*arguments)
     assert (resolved["mission"]["area"], resolved["team0"]) == (25, {"boldness": 1.0})
     assert json.loads(Path("seen.json").read_text()) == [12, 25, 7, False]
+
+
+def test_a_worker_sets_further_classes_as_they_are_imported_and_imports_none_itself():
+    Path("heavy.py").write_text("class NetConfig:\n    width = 1\n")
+    Path("light.py").write_text("class Mine:\n    def interact_with_env(self, intel): ...\n")
+    teams = {"TEAM_NAMES": ["ALGORITHM.mine->Mine", "light->Mine"]}
+    source = {"global": {"env_name": "dca"}, "mission": teams, "heavy.py->NetConfig": {"width": 9}}
+    Path("c.jsonc").write_text(json.dumps(source | {"team0": {"boldness": 3}}))
+    Path("script.py").write_text(IN_A_WORKER)
+    assert python("script.py") == [False, 9, 3.0]
 
 
 def test_a_stray_module_does_not_hide_the_standard_library():

@@ -84,6 +84,31 @@ def test_hmp_temp_copies():
     assert [(t.name, t.cfg.lr, t.cfg.epochs) for t in teams] == [("ppo", 0.1, 7), ("ppo", 0.2, 7)]
 
 
+def test_temp_copies_of_a_further_class_apply_and_may_not_differ():
+    write("conc/shell.py", "class ShellConfig:\n    masks = False\n")
+    write("conc/brain.py", "class Brain:\n    def interact_with_env(self, intel): ...\n")
+    mine, shell = "conc.brain->Brain", "conc.shell.py->ShellConfig"
+    copy = {f"TEMP.TEAM2.{shell}": {"masks": "True"}}
+    for source in (
+        two_teams("random", f"TEMP.TEAM2.{mine}", **copy),
+        two_teams(mine, f"TEMP.TEAM2.{mine}", **copy, **{shell: {"masks": True}}),
+    ):
+        config = resolve(source)
+        assert (config.others[0].masks, config.remarks) == (True, ())
+    with pytest.raises(ConfigError, match="masks differs between teams"):
+        resolve(two_teams(mine, f"TEMP.TEAM2.{mine}", **copy))
+    unused = resolve(two_teams(mine, "random", **copy))
+    assert (unused.others[0].masks, "inactive" in unused.remarks[0]) == (False, True)
+
+
+def test_a_tilde_is_the_home_and_off_in_any_case_is_no_party(monkeypatch):
+    monkeypatch.setenv("HOME", "/home/a")
+    source = two_teams("ppo", "ppo", team1={"gpu_party": "Off"})
+    config = resolve(source, ["logdir=~/runs/x", "test_logger=~/t.txt", "gpu_party=OFF"])
+    assert (config.run.logdir, config.run.test_logger) == ("/home/a/runs/x", "/home/a/t.txt")
+    assert (config.party_of(0), config.party_of(1)) == (None, None)
+
+
 def test_unselected_sections_are_checked_and_reported():
     source = two_teams("random", "random", **{CARGO: {"n_worker": 3}, PPO: {"lr": 1}})
     assert [remark.endswith("inactive: not selected") for remark in resolve(source).remarks] == [
@@ -153,6 +178,7 @@ def test_interested_agents_are_cut_to_those_that_exist():
     ("section", "body", "message"),
     [
         ("global", '"num_thread": 8', "no setting 'num_thread'; the nearest is 'num_threads'"),
+        ("global", '"n_worker": 8', "needs that section: mission.n_worker"),
         ("global", '"num_threads": 2.5', "num_threads must be a whole number from 1, not 2.5"),
         ("global", '"gpu_fraction": 0', "above 0 up to 1"),
         ("global", '"device": "gpu"', "device: must be cpu"),
@@ -166,7 +192,7 @@ def test_interested_agents_are_cut_to_those_that_exist():
         ("global", '"interested_team": 1', "the last team is 0"),
         ("global", '"target_return": 1, "train_time_testing": false', "no test could reach"),
         ("global", '"target_win_rate": 1, "env_name": "classic->CartPole-v1"', "has no wins"),
-        ("mission", '"seed": 1', 'belongs in "global"'),
+        ("mission", '"seed": 1', 'the nearest is .*belongs in "global"'),
         ("mission", '"TEAM_NAMES": ["ppo", "ppo"]', "1, not 2"),
         ("mission", '"TEAM_NAMES": ["pppo"]', "the nearest is 'ppo'"),
         ("mission", '"TEAM_NAMES": ["nowhere->X"]', "no module nowhere"),
@@ -193,6 +219,7 @@ def test_a_wrong_setting_is_named_with_its_file_and_line(section, body, message)
         ('"MISSION.sr_tasks.cargo.py->Scenario": {}', "the nearest is 'ScenarioConfig'"),
         ('"global": {"seed": 1}, "config->GlobalConfig": {"seed": 2}', "seed is repeated"),
         ('"extends": "c.jsonc"', "leads back to this file"),
+        ('"name": "study", "base": "b.jsonc"', "teamfold sweep FILE"),
         ('"extends": "gone.jsonc"', "does not exist"),
     ],
 )
