@@ -5,7 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from RUNNER.config.sources import place_of
+from RUNNER.config.sections import short_name
+from RUNNER.config.sources import Overrides, gather, place_of
 from RUNNER.sweep.names import env_labels, in_naming_order, label
 from RUNNER.sweep.settings import SweepFile
 from RUNNER.sweep.suites import read_suites
@@ -91,15 +92,26 @@ def _choice(entry: Mapping[str, Any], place: str, default_label: str | None = No
 
 def _refuse_clashes(sweep: SweepFile, axes: Sequence[Sequence[Choice]]) -> None:
     """A setting that two parts of a sweep both vary would be lost in one of them."""
-    owners = dict.fromkeys(("note", "logdir"), "name and run_name")
-    owners |= {"seed": "seeds"} if sweep.cfg.seeds else {}
-    owners |= {"device": "devices"} if sweep.cfg.devices else {}
-    command_line = {
-        (key := text.partition("=")[0].strip()): f"--set {key}" for text in sweep.run_overrides
-    }
-    by_axis = [{k: p for c in axis for k, p in c.overrides.places.items()} for axis in axes]
-    for places in (*by_axis, command_line):
-        for key, place in places.items():
-            if owner := owners.get(key.removeprefix("global.")):
-                raise ConfigError(f"{place}: {key} is already decided by {owner}")
-        owners |= {key.removeprefix("global."): place for key, place in places.items()}
+    owners = dict.fromkeys(("global.note", "global.logdir"), "name and run_name")
+    owners |= {"global.seed": "seeds"} if sweep.cfg.seeds else {}
+    owners |= {"global.device": "devices"} if sweep.cfg.devices else {}
+    by_axis: list[Overrides] = [[choice.overrides for choice in axis] for axis in axes]
+    for overrides in [*by_axis, sweep.run_overrides]:
+        places = {
+            path: entry.place
+            for section in gather({}, overrides)
+            for entry in section.entries or ()
+            for path in _paths(f"{short_name(section) or section.name}.{entry.key}", entry.value)
+        }
+        for path, place in places.items():
+            if owner := owners.get(path):
+                name = path.removeprefix("global.")
+                raise ConfigError(f"{place}: {name} is already decided by {owner}")
+        owners |= places
+
+
+def _paths(path: str, value: Any) -> list[str]:
+    """What an override sets: objects are merged key by key."""
+    if not isinstance(value, Mapping):
+        return [path]
+    return [inner for key, item in value.items() for inner in _paths(f"{path}.{key}", item)]

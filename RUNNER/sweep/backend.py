@@ -19,7 +19,10 @@ class Attempt(ABC):
 
     @abstractmethod
     def poll(self) -> int | None:
-        """The exit status, once the run has ended and its folder is complete on this machine."""
+        """The exit status, once the run has ended and its folder is complete on this machine.
+
+        Raises `RunError` if it had to be given up.
+        """
 
     @abstractmethod
     def stop(self) -> None:

@@ -12,7 +12,7 @@ from RUNNER.sweep.entry import Entry, State
 from RUNNER.sweep.job import BOOKKEEPING, RESULT
 from RUNNER.sweep.settings import SweepConfig
 from RUNNER.sweep.table import LiveTable, tally
-from UTIL.errors import ConfigError, TeamfoldError, UploadError
+from UTIL.errors import ConfigError, RunError, TeamfoldError, UploadError
 from UTIL.run_folder import is_live
 from UTIL.signals import STOP_SIGNALS, StopRequest
 
@@ -24,6 +24,7 @@ BACKENDS = {
 TICK_S = 0.2
 MOST_LOSSES = 5  # beyond this, the run itself is likely what takes its nodes down
 LOG_TAIL_BYTES = 4096
+HELD = "waits for another process, which holds its folder"
 
 
 def carry_out(cfg: SweepConfig, entries: list[Entry], table: LiveTable) -> int:
@@ -85,7 +86,9 @@ class Driver:
             if places <= 0 or stop() or not self._backend.has_room(entry.job):
                 return  # in order, so that small runs cannot keep a large one out
             if is_live(entry.job.folder):
-                entry.remark = "another process holds its folder"
+                if entry.remark != HELD:
+                    self._table.say(f"{entry.job.name}: {HELD}")
+                entry.remark = HELD
             elif entry.job.is_done():  # by that process
                 self._end(entry, "finished")
             else:
@@ -104,7 +107,11 @@ class Driver:
 
     def _poll(self, entry: Entry) -> None:
         assert entry.attempt is not None
-        status = entry.attempt.poll()
+        try:
+            status = entry.attempt.poll()
+        except RunError as error:
+            self._end(entry, "failed", str(error))
+            return
         entry.where = entry.attempt.where
         if status is None:
             entry.state = "running" if entry.attempt.started else "queued"

@@ -14,7 +14,7 @@ from RUNNER.sweep.job import MB, RESULT, Job
 from RUNNER.sweep.mirror import Changes, Mirror
 from RUNNER.sweep.process import Launch, RunProcess
 from RUNNER.sweep.settings import SweepConfig
-from UTIL.errors import SettingError
+from UTIL.errors import RunError, SettingError
 from UTIL.upload.settings import PASSWORD_VARIABLE
 
 ray = import_optional("ray")
@@ -63,6 +63,9 @@ class RayAttempt(Attempt):
             with self._job.log.open("a") as log:
                 print(f"Ray: {error}", file=log)
             status = 1 if isinstance(error, ray.exceptions.RayTaskError) else LOST
+        except OSError as error:  # on this machine, such as a full disk: it ends this run only
+            ray.kill(self._node)
+            raise RunError(f"cannot keep its folder on this machine: {error}") from None
         if status is not None:
             ray.kill(self._node)
         return status
@@ -128,6 +131,9 @@ def _connect(address: str) -> None:
         ray.init(address=address, log_to_driver=False, logging_level="warning")
     except (OSError, ValueError, OverflowError) as error:
         raise SettingError("ray_address", f"no Ray cluster answers at {address}: {error}") from None
+    except (RuntimeError, ImportError) as error:  # such as another version of Ray or of Python
+        problem = f"cannot join the cluster at {address}: {' '.join(str(error).split())}"
+        raise SettingError("ray_address", problem) from None
 
 
 def _python_files() -> Iterator[Path]:

@@ -101,8 +101,6 @@ class SlurmBackend(Backend):
         super().__init__(cfg, jobs)
         if not shutil.which("sbatch"):
             raise SettingError("backend", "sbatch is not on PATH; run this on a Slurm login node")
-        if cfg.gpus and not cfg.gpus.is_integer():
-            raise SettingError("gpus", "Slurm hands out whole GPUs")
         self._queue = Queue()
         if problem := self._queue.refresh():
             raise ConfigError(f"Slurm does not answer: {problem}")
@@ -114,21 +112,23 @@ class SlurmBackend(Backend):
 
     def start(self, job: Job) -> Attempt:
         cores, gpus = math.ceil(self.cores_for(job)), int(self.gpus_for(job))
+        options = self.cfg.sbatch_options()
+        asks_itself = "gpu" in str(options.get("gres")) or any(k[:4] == "gpus" for k in options)
         executor = submitit.SlurmExecutor(_submitit_folder(job.sweep))
         executor.update_parameters(
             job_name=f"{job.sweep}/{job.name}",
             time=self.cfg.minutes(),
             partition=self.cfg.partition,
             cpus_per_task=cores,
-            gres=f"gpu:{gpus}" if gpus else None,
+            gres=f"gpu:{gpus}" if gpus and not asks_itself else None,
             mem=f"{math.ceil(job.mem)}M" if job.mem else None,
             signal_delay_s=min(SAVING_TIME_S, self.cfg.minutes() * 60 // 4),
             stderr_to_stdout=True,
             wckey=None,
-            additional_parameters={k.lstrip("-"): v for k, v in self.cfg.sbatch.items() if v},
+            additional_parameters=options,
             srun_args=[f"--cpus-per-task={cores}"],  # srun does not always inherit it
         )
-        launch = Launch.of(job, cores, "cuda" if gpus else "cpu", shares_card=False)
+        launch = Launch.of(job, cores, "cuda" if gpus or asks_itself else "cpu", shares_card=False)
         try:
             with _exported(environment(job.password)):
                 slurm_id = executor.submit(host_run, launch).job_id

@@ -1,5 +1,6 @@
 """What a sweep file holds."""
 
+import os
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,8 +8,9 @@ from pathlib import Path
 from typing import Any, Literal
 
 from RUNNER.config.merging import check, configure
-from RUNNER.config.sources import Entry, Section, Source, gather
+from RUNNER.config.sources import Entry, Section, Source, gather, names_section, written_path
 from UTIL import jsonc
+from UTIL.coercion import read_typed
 from UTIL.config_args import declared
 from UTIL.devices import check_device
 from UTIL.errors import ConfigError, SettingError
@@ -69,6 +71,17 @@ class SweepConfig(Settings):
             except SettingError as error:
                 raise SettingError("devices", f"each {error.problem}") from None
         self.minutes()
+        self._check_cluster_requests()
+
+    def _check_cluster_requests(self) -> None:
+        if self.gpus and self.gpus % 1 and (self.gpus > 1 or self.backend == "slurm"):
+            raise SettingError("gpus", "must be a whole number, or on Ray a share of one GPU")
+        if "cpus_per_task" in self.sbatch_options():
+            raise SettingError("sbatch", 'give cpus-per-task as "cores", so that the runs know it')
+
+    def sbatch_options(self) -> dict[str, str | bool]:
+        """Spelled as submitit spells its own, so that they replace those."""
+        return {key.lstrip("-").replace("-", "_"): v for key, v in self.sbatch.items() if v}
 
     def minutes(self) -> int:
         text = str(self.time).strip()
@@ -100,11 +113,17 @@ class SweepFile:
 def read_sweep(path: Path, overrides: Sequence[str] = ()) -> SweepFile:
     """An override that names no sweep setting is for the runs."""
     table = jsonc.read(path)
-    entries = [Entry(key, value, table.places[key]) for key, value in table.items()]
+    if "base" not in table and any(map(names_section, table)):
+        raise ConfigError(f'{path} is a run\'s config; a sweep file names one as its "base"')
+    entries = [Entry(key, table[key], at) for key, at in table.places.items() if key != "$schema"]
     for_runs = []
     for override in overrides:
-        if override.partition("=")[0].strip() in declared(SweepConfig):
+        key, equals, text = (part.strip() for part in override.partition("="))
+        name, _, inner = key.partition(".")
+        if key in declared(SweepConfig):
             entries += gather({}, [override])[0].entries or ()
+        elif name in ("grid", "sbatch") and equals:  # a key of the grid has dots of its own
+            entries.append(Entry(name, {inner: read_typed(text)}, f"--set {key}"))
         else:
             for_runs.append(override)
     section = Section("sweep", str(path), None, tuple(entries))
@@ -122,10 +141,14 @@ def read_sweep(path: Path, overrides: Sequence[str] = ()) -> SweepFile:
 
 
 def _find_base(base: Any, sweep_path: Path, place: str) -> Source:
-    if isinstance(base, Mapping):
-        return base
-    relative = Path(str(base).replace("\\", "/")).expanduser()
-    for path in (relative, sweep_path.parent / relative):
-        if path.exists():
-            return path
-    raise ConfigError(f"{place}: base: there is no {base}, here or beside the sweep file")
+    def find(name: Any) -> Path:
+        for path in (written_path(name), sweep_path.parent / written_path(name)):
+            if os.path.lexists(path):
+                return path
+        raise ConfigError(f"{place}: base: there is no {name}, here or beside the sweep file")
+
+    if not isinstance(base, dict):
+        return find(base)
+    if isinstance(base.get("extends"), str):
+        base["extends"] = find(base["extends"])  # in place, so that its keys keep their lines
+    return base

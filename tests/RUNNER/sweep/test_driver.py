@@ -14,6 +14,7 @@ from RUNNER.sweep.settings import read_sweep
 from RUNNER.sweep.table import LiveTable
 from tests.helpers import read_json
 from tests.RUNNER.sweep.study import SMALL
+from UTIL.run_folder import RunFolder
 
 FAULTY = """
 from pathlib import Path
@@ -112,6 +113,18 @@ def test_a_second_driver_is_refused(capsys):
     with driver._sole_driver("s"):
         assert main(["sweep", "s.jsonc"]) == 2
     assert "already running" in capsys.readouterr().err
+
+
+def test_a_held_folder_is_waited_for_and_said_so_once(launches):
+    write()
+    file, said = read_sweep(Path("s.jsonc")), io.StringIO()
+    (job,) = plan(file).jobs
+    entries = [Entry(job)]
+    waiter = driver.Driver(local.LocalBackend(file.cfg, [job]), entries, LiveTable(entries, said))
+    with RunFolder(job.folder):
+        waiter._start_what_fits(bool)
+        waiter._start_what_fits(bool)
+    assert (launches, said.getvalue()) == ([], f"run: {driver.HELD}\n")
 
 
 def test_an_absent_card_is_refused_before_any_run(capsys):

@@ -50,6 +50,25 @@ def test_runs_and_a_template():
     assert jobs("seeds=7", runs=runs, run_name=template)[0].name == "cargo/ppo-9-9-4/7"
 
 
+def test_the_command_line_reaches_into_the_grid_and_sbatch():
+    file = sweep_file(grid={"team0.lr": [1], "fold": [2]}, sbatch={"qos": "a"})
+    sweep = read_sweep(file, ["grid.team0.lr=[0.1,0.2]", "sbatch.account=lab"])
+    assert [job.name for job in plan(sweep).jobs] == ["fold=2_lr=0.1", "fold=2_lr=0.2"]
+    assert sweep.cfg.sbatch == {"qos": "a", "account": "lab"}
+
+
+def test_a_base_written_in_place_extends_a_file_beside_the_sweep():
+    Path("study").mkdir()
+    Path("study/common.jsonc").write_text('{"global": {"num_threads": 7}}')
+    file = sweep_file(base={"extends": "common.jsonc"}).rename("study/s.jsonc")
+    assert plan(read_sweep(file)).jobs[0].config["global"]["num_threads"] == 7
+
+
+def test_a_runs_config_is_not_taken_for_a_sweep():
+    with pytest.raises(ConfigError, match="is a run's config"):
+        read_sweep(Path("base.jsonc"))
+
+
 def test_values_cannot_lead_a_name_out_of_the_sweep_or_past_its_length():
     planned = jobs(grid={"test_logger": ["../../x", "é" * 200 + "a", "é" * 200 + "b"]})
     assert {job.folder.parent for job in planned} == {Path("RESULT/s")}
@@ -81,8 +100,17 @@ def test_suites_give_memory_for_one_run():
         ({"name": None}, "name: is required"),
         ({"name": "../s"}, "inside RESULT"),
         ({"base": "gone.jsonc"}, "there is no gone.jsonc"),
+        ({"base": "a" * 300}, "there is no aaa"),
         ({"sedes": [1]}, "the nearest is 'seeds'"),
         ({"seeds": []}, "nothing would run"),
+        ({"seed": 1}, "the nearest is 'seeds'"),
+        ({"runs": [{"global": {"seed": 1}}], "seeds": [2]}, "seed is already decided by seeds"),
+        ({"runs": [{"config.py->GlobalConfig.note": "a"}]}, "note is already decided by name"),
+        ({"runs": [{"team0": {"lr": 1}}], "grid": {"team0.lr": [2]}}, "lr is already decided"),
+        ({"grid": {"backup_files": [[], ["gone.py"]]}}, "no file or folder 'gone.py'"),
+        ({"backend": "ray", "gpus": 1.5}, "gpus: must be a whole number"),
+        ({"backend": "slurm", "gpus": 0.5}, "gpus: must be a whole number"),
+        ({"backend": "slurm", "sbatch": {"cpus-per-task": 4}}, 'as "cores"'),
         ({"suite": "dmcontrol"}, "the nearest is 'dm_control'"),
         ({"suite": "gym", "envs": ["dca"]}, "either suite or envs"),
         ({"envs": [{"mem": 3}]}, 'an object with "env_name"'),
