@@ -108,7 +108,10 @@ cdef class Kernel:
         self.envs = <Env*>self.scratch(self.n_envs * sizeof(Env))
         for index in range(self.n_envs):
             self.envs[index] = Env(
-                index, clocks + index, teams + index * self.n_teams, state + index * self.state_width
+                index,
+                clocks + index,
+                teams + index * self.n_teams,
+                state + index * self.state_width,
             )
         for side, team in enumerate(self.arrays.teams):
             whole = Team(
