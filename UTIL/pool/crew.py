@@ -16,7 +16,7 @@ from UTIL.pool.failure import WorkerFailure, culprit
 from UTIL.pool.host import FoldHost
 from UTIL.pool.placement import home_core
 from UTIL.pool.shared import SharedBlock
-from UTIL.pool.worker import Worker, close_all
+from UTIL.pool.worker import Worker, close_all, expect_steps, send_steps
 from UTIL.scene import Scene
 from UTIL.spaces import Array, EnvSpec
 
@@ -67,8 +67,8 @@ class Crew(Fold):
         return self._gather("in reset")
 
     def step(self) -> Infos:
-        for worker in self.workers:
-            worker.send_step()
+        send_steps(self.workers)
+        expect_steps(self.workers)
         return self._gather("in step")
 
     def get_state(self) -> Array | None:

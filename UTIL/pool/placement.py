@@ -2,17 +2,25 @@
 
 When steps are short, Linux often runs two workers on one core while another idles. A worker that
 is pinned for good, though, queues behind any other job on its core.
+
+Waking a core that has gone idle can cost as much as a short step. So where each worker has a core,
+both sides linger for a moment before they sleep, giving way to anything else that wants to run.
 """
 
 import contextlib
+import ctypes
 import os
+import select
 import time
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 SCHEDULER_STATS = Path("/proc/self/schedstat")  # ns spent running, ns spent queueing, ...
 REVIEW_S = 0.05
 ROAM_S = 0.01, 2.0  # time away: short after a blip, and longer each time that home is still crowded
 CROWDED = 0.75  # time spent queueing for the core, over time spent running
+LINGER_S = 400e-6
 
 
 def home_core(index: int, n_workers: int) -> int | None:
@@ -21,8 +29,25 @@ def home_core(index: int, n_workers: int) -> int | None:
     return cores[index] if 1 < n_workers == len(cores) else None
 
 
+@cache
+def core_finder() -> Callable[[], int]:
+    """Gives the core that the caller is on. Linux only, as homes are."""
+    return ctypes.PyDLL(None).sched_getcpu
+
+
+def linger(pipe: "select.poll") -> None:
+    """Stay awake until the pipe can be read, but never for long."""
+    deadline = time.perf_counter() + LINGER_S
+    while not pipe.poll(0) and time.perf_counter() < deadline:
+        os.sched_yield()
+
+
 class Placement:
-    def __init__(self, home: int) -> None:
+    def __init__(self, home: int, requests: int) -> None:
+        self._requests = select.poll()
+        self._requests.register(requests, select.POLLIN)
+        self._idle_since = 0.0
+        self._steps_come_fast = False
         self._home = {home}
         self._anywhere = os.sched_getaffinity(0)
         self._at_home = False
@@ -33,6 +58,7 @@ class Placement:
     def review(self) -> None:
         """Cheap enough for every step."""
         now = time.monotonic()
+        self._steps_come_fast = now - self._idle_since < LINGER_S
         if now < self._due:
             return
         ran, queued = map(int, SCHEDULER_STATS.read_bytes().split()[:2])
@@ -46,6 +72,12 @@ class Placement:
             self._roam_s = min(4 * self._roam_s, ROAM_S[1])
         else:
             self._roam_s = ROAM_S[0]
+
+    def idle(self) -> None:
+        """After a step. It lingers only where that would have caught the last one."""
+        self._idle_since = time.monotonic()
+        if self._at_home and self._steps_come_fast:
+            linger(self._requests)
 
     def _move(self, home: bool) -> None:
         self._at_home = home

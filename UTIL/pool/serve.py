@@ -49,6 +49,8 @@ class _Server:
             return
         while (request := wire.read(self.requests)) != QUIT:
             self.answer(self.call, request)
+            if self.placement and not request:
+                self.placement.idle()
         if hasattr(self.host, "close"):
             self.host.close()
 
@@ -64,7 +66,7 @@ class _Server:
 
     def load(self, request: bytes) -> None:
         home, prepare, pickled_factory = pickle.loads(request)
-        self.placement = None if home is None else Placement(home)
+        self.placement = None if home is None else Placement(home, self.requests)
         if prepare is not None:
             prepare()  # first, since it may be what makes the factory's modules importable
         self.factory = pickle.loads(pickled_factory)

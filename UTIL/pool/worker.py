@@ -12,7 +12,7 @@ import subprocess
 import sys
 import time
 import weakref
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from UTIL.errors import Interrupted, RunError
 from UTIL.lifeline import signal_on_hangup
 from UTIL.pool import wire
 from UTIL.pool.failure import WorkerFailure
+from UTIL.pool.placement import core_finder, linger
 from UTIL.pool.serve import DUMP_SIGNAL, QUIT, STOP_SIGNALS
 from UTIL.pool.shared import SharedBlock, anonymous_file
 
@@ -58,6 +59,7 @@ class Worker:
     ) -> None:
         start = cloudpickle.dumps((home, prepare, cloudpickle.dumps(factory)))
         self.timeout_s = timeout_s
+        self.home = home
         self.pending = False  # a reply is still to be received
         self._stop = stop
         self._progress = progress
@@ -164,6 +166,28 @@ class Worker:
         self._fatal = failure
         self._release()
         return failure
+
+
+def send_steps(workers: Sequence[Worker]) -> None:
+    """The worker that shares this process's core goes last: it may take the core at once."""
+    for worker in _neighbour_last(workers):
+        worker.send_step()
+
+
+def expect_steps(workers: Sequence[Worker]) -> None:
+    """Shortens the `receive`s that follow: sleeps through the neighbour's step, then lingers."""
+    if workers[0].home is not None:
+        *others, neighbour = _neighbour_last(workers)
+        neighbour._poller.poll(TICK_MS)
+        for worker in others:
+            linger(worker._poller)
+
+
+def _neighbour_last(workers: Sequence[Worker]) -> Sequence[Worker]:
+    if workers[0].home is None:
+        return workers
+    core = core_finder()()
+    return sorted(workers, key=lambda worker: worker.home == core)
 
 
 def close_all(workers: Iterable[Worker], timeout_s: float = CLOSE_TIMEOUT_S) -> None:

@@ -15,7 +15,7 @@ from UTIL.pool.failure import WorkerFailure, culprit
 from UTIL.pool.placement import home_core
 from UTIL.pool.shared import SharedBlock
 from UTIL.pool.vector.host import Env, EnvHost, busy_flags, registry_copier
-from UTIL.pool.worker import CLOSE_TIMEOUT_S, Worker, close_all
+from UTIL.pool.worker import CLOSE_TIMEOUT_S, Worker, close_all, expect_steps, send_steps
 
 
 class PerEnv(list[Any]):
@@ -64,8 +64,7 @@ class Hosts:
                     worker.receive()
 
     def send_step(self) -> None:
-        for worker in self.workers:
-            worker.send_step()
+        send_steps(self.workers)
         self._awaited = "step"
 
     def send(self, method: str, *args: Any) -> None:
@@ -84,6 +83,7 @@ class Hosts:
             if not all(worker.ready(deadline - time.monotonic()) for worker in self.workers):
                 raise multiprocessing.TimeoutError(f"{method}_wait timed out after {timeout} s")
         self._awaited = None
+        expect_steps(self.workers)
         return self._collect(Worker.receive, f"in {method}")
 
     def ask(self, method: str, *args: Any) -> list[Any]:

@@ -22,7 +22,7 @@ def test_only_workers_that_fill_the_cores_get_homes(machine):
 
 
 def test_a_worker_leaves_a_crowded_home_and_tries_it_again_later(machine, monkeypatch):
-    worker = placement.Placement(5)
+    worker = placement.Placement(5, requests=0)
 
     def cores_after(seconds, ran, queued):
         monkeypatch.setattr(placement.time, "monotonic", lambda: seconds)
@@ -37,3 +37,21 @@ def test_a_worker_leaves_a_crowded_home_and_tries_it_again_later(machine, monkey
     assert cores_after(0.3, 200, 1000) == {2, 5}
     assert cores_after(0.32, 210, 1000) == {2, 5}
     assert cores_after(0.35, 220, 1000) == {5}
+
+
+def test_a_worker_lingers_only_at_home_and_between_steps_that_come_fast(machine, monkeypatch):
+    worker, lingered = placement.Placement(5, requests=0), []
+    monkeypatch.setattr(placement, "linger", lingered.append)
+
+    def lingers_after_step(seconds, ran=0, queued=0):
+        monkeypatch.setattr(placement.time, "monotonic", lambda: seconds)
+        placement.SCHEDULER_STATS.write_text(f"{ran} {queued} 7\n")
+        lingered.clear()
+        worker.review()
+        worker.idle()
+        return bool(lingered)
+
+    assert not lingers_after_step(1.0)
+    assert lingers_after_step(1.0001)
+    assert not lingers_after_step(1.0499)
+    assert not lingers_after_step(1.0501, ran=100, queued=100)
