@@ -1,6 +1,8 @@
 """The command with no name: `--cfg FILE`."""
 
 import argparse
+import atexit
+import gc
 import gc
 import json
 import os
@@ -50,6 +52,7 @@ def main(args: argparse.Namespace) -> int:
             outcome = execute(config)
     if args.check:
         print(json.dumps(as_dict(config)) if args.json else as_jsonc(config).rstrip())
+        atexit.register(gc.freeze)  # the last collection would take a sixth of this command's time
         return 0
     if args.json and not own_rank():
         print(json.dumps(outcome.summary), flush=True)
