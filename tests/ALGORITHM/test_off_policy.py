@@ -19,6 +19,8 @@ from UTIL.spaces import ActionSpace
 from UTIL.state import capture, digest
 from UTIL.view import View
 
+pytestmark = pytest.mark.usefixtures("no_picture")
+
 OFF_POLICY = ["dqn", "vdn", "qmix", "sac", "td3", "crossq"]
 
 
@@ -187,7 +189,7 @@ def test_it_solves(tmp_path, learner, probe):
     assert score(train_on(probe, tmp_path / "run", learner)) >= probe.solved()
 
 
-@pytest.mark.parametrize("learner", ["dqn", "vdn", "td3"])
+@pytest.mark.parametrize("learner", ["dqn", "vdn", "sac"])
 def test_agents_that_see_the_same_take_roles_by_their_ids(tmp_path, learner):
     probe, short = Roles if is_discrete(learner) else ContinuousRoles, {"n_parallel_frame": 40}
     assert score(train_on(probe, tmp_path / "ids", learner, **short)) == 1

@@ -21,6 +21,8 @@ from tests.ALGORITHM.learners import (
 )
 from tests.helpers import rows, train, weights
 
+pytestmark = pytest.mark.usefixtures("no_picture")
+
 ONLINE = [learner for learner in LEARNERS if not is_offline(learner)]
 DISCRETE = [learner for learner in LEARNERS if is_discrete(learner)]
 FRAMES, STOP_AT = 50, 29
