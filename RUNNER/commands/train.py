@@ -3,27 +3,17 @@
 import argparse
 import atexit
 import gc
-import gc
 import json
-import os
-import sys
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext, redirect_stdout
+from contextlib import nullcontext
 
+from RUNNER.command_line import add_set_argument, stdout_to_stderr
 from UTIL.lazy import collector_paused
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-c", "--cfg", required=True, metavar="FILE|RUN_FOLDER", help="the config to run")
-    add(
-        "--set",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="[SECTION.]KEY=VALUE",
-        help="change a setting, as in team0.lr=1e-3; a key without a section is global",
-    )
+    add_set_argument(parser, "team0.lr=1e-3; a key without a section is global")
     add("--test-only", action="store_true", help="test a checkpoint and learn nothing")
     add("--resume", action="store_true", help="continue the run in its folder")
     add("--check", action="store_true", help="print the resolved config and run nothing")
@@ -59,18 +49,3 @@ def main(args: argparse.Namespace) -> int:
     if outcome.error:
         raise outcome.error
     return outcome.exit_status
-
-
-@contextmanager
-def stdout_to_stderr() -> Iterator[None]:
-    """By descriptor as well, for what a plug-in's compiled code prints."""
-    sys.stdout.flush()
-    kept = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        with redirect_stdout(sys.stderr):
-            yield
-    finally:
-        sys.stdout.flush()
-        os.dup2(kept, 1)
-        os.close(kept)
