@@ -1,6 +1,5 @@
 """`--test-only`: tests a checkpoint, and changes nothing but one line in the test log."""
 
-import secrets
 import time
 from pathlib import Path
 
@@ -18,6 +17,7 @@ from RUNNER.teams.plugin_loggers import offer_loggers
 from RUNNER.teams.warm_start import stored_policies
 from UTIL.errors import Interrupted, RunError
 from UTIL.group import Group
+from UTIL.seeds import draw_seed
 from UTIL.signals import StopRequest
 
 
@@ -27,7 +27,7 @@ def test_checkpoint(config: RunConfig, console: Console, group: Group) -> Outcom
     check_memory(config, group)
     stored = stored_policies(config, say)
     if run.seed is None:
-        run.seed = stored.about.get("seed", group.from_first(lambda: secrets.randbelow(2**31)))
+        run.seed = stored.about.get("seed", group.from_first(draw_seed))
     subject = stored.path or " v ".join(team.name for team in config.teams)
     say(f"Testing {subject} on {run.env_name}, seed {run.seed}")
     progress = Progress(run, config.offline)

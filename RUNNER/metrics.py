@@ -5,8 +5,8 @@ from typing import Any
 
 from RUNNER.episodes import Results
 from RUNNER.progress import Progress
+from RUNNER.records import Row
 from RUNNER.run_config import RunConfig
-from RUNNER.watcher import Row
 from UTIL.spaces import Array
 from UTIL.state import Stateful
 

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from RUNNER.records import Row
 from RUNNER.run_config import RunConfig
-from RUNNER.watcher import Row
 from UTIL.algorithm import Policy
 from UTIL.errors import TeamfoldError
 from UTIL.run_folder import FORMAT

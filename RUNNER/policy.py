@@ -11,6 +11,7 @@ from MISSION.adapter.driver import Driver
 from MISSION.adapter.mission import PythonMission
 from MISSION.adapter.observations import MASK_KEY
 from RUNNER.config import injected, resolve
+from RUNNER.config.sources import expand_home
 from RUNNER.run_config import RunConfig
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.policies import find_policy_file, read_policy_file
@@ -27,6 +28,7 @@ def load_policy(
     run_folder: str | Path, team: int = 0, checkpoint: str = "latest", greedy: bool | None = None
 ) -> "LoadedPolicy":
     """`checkpoint` is `latest`, `best` or a policy file; `greedy` defaults to the run's tests'."""
+    run_folder = expand_home(run_folder)
     stored = read_policy_file(find_policy_file(checkpoint, run_folder))
     if not 0 <= team < len(stored["teams"]):
         raise ConfigError(f"{run_folder} has no team {team}: it has {len(stored['teams'])}.")
@@ -85,7 +87,7 @@ class _Rows:
 
     def show(self, obs: Any, info: Any) -> None:
         arrays = self._arrays
-        if np.size(obs) != arrays.obs.size:
+        if np.squeeze(obs).shape != np.squeeze(arrays.obs).shape:
             raise ValueError(f"obs must have the shape {arrays.obs.shape[1:]}, not {np.shape(obs)}")
         arrays.obs[:] = np.reshape(obs, arrays.obs.shape)
         arrays.alive[:] = info.get("alive", True)

@@ -3,6 +3,7 @@
 import json
 import math
 import os
+from collections import Counter
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +17,13 @@ Status = Literal["live", "finished", "interrupted", "failed", "unfinished"]
 
 MAX_REPORTS = 500  # about as many as a chart can show
 _TAIL_BYTES = 1 << 15
+# Settings that say where and how visibly a run goes, not what it learns or scores.
+INCIDENTAL = {
+    *("note", "logdir", "env_path", "resume_mod", "recall_previous_session", "fold", "device"),
+    *("gpu_party", "gpu_fraction", "mt_parallel", "step_timeout_s", "max_worker_restarts"),
+    *("checkpoint_minutes", "draw_mode", "render", "tensorboard", "heartbeat_on", "backup_files"),
+    *("allow_res_upload", "upload_after_test", "remote_server_ops"),
+}
 
 
 def dig(value: Any, *keys: str | int) -> Any:
@@ -112,7 +120,8 @@ class Run:
 
     def __init__(self, path: Path, name: str | None = None) -> None:
         self.path = path
-        self.name = name or path.resolve().name
+        self.place = name or path.resolve().name  # its path from the folder that was given
+        self.name = self.place  # for people; `collect_runs` makes it longer where two are alike
 
     def _read(self, filename: str) -> dict[str, Any]:
         try:
@@ -144,9 +153,12 @@ class Run:
 
     @property
     def settings(self) -> dict[str, dict[str, Any]]:
-        """By section: `global`, `mission`, `team0`, ... Pages get shared, so not `upload`."""
-        sections = self.info.get("settings") or {}
-        return {name: values for name, values in sections.items() if name != "upload"}
+        """By section: `global`, `mission`, `team0`, ... Pages get shared, so no server's name."""
+        return {
+            section: {key: value for key, value in values.items() if key != "remote_server_ops"}
+            for section, values in (self.info.get("settings") or {}).items()
+            if section != "upload"
+        }
 
     @property
     def resources(self) -> dict[str, Any]:
@@ -232,11 +244,23 @@ def find_runs(folder: Path, follow_links: bool = True) -> Iterator[Run]:
 
 
 def collect_runs(folders: list[Path]) -> list[Run]:
-    """Each run of several folders, once."""
+    """Each run of several folders, once, and under a name of its own."""
     found: dict[Path, Run] = {}
     for folder in folders:
         for run in find_runs(folder):
             found.setdefault(run.path.resolve(), run)
     if not found:
         raise ConfigError(f"there is no run folder in {' or '.join(map(str, folders))}")
-    return list(found.values())
+    runs = list(found.values())
+    depth = 1
+    while alike := _named_alike(runs):
+        for run in alike:
+            length = len(Path(run.place).parts) + depth
+            run.name = Path(*run.path.resolve().parts[-length:]).as_posix()
+        depth += 1
+    return runs
+
+
+def _named_alike(runs: list[Run]) -> list[Run]:
+    counts = Counter(run.name for run in runs)
+    return [run for run in runs if counts[run.name] > 1]

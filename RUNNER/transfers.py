@@ -1,6 +1,5 @@
 """What `upload` and `download` share: their server settings, and a progress bar."""
 
-import argparse
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -11,17 +10,6 @@ from UTIL.upload.manifest import Progress
 from UTIL.upload.settings import UploadConfig
 
 LOG_PAUSE_S = 30.0  # between drawings of the bar where it goes to a file
-
-
-def add_set_argument(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument(
-        "--set",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="upload.KEY=VALUE",
-        help="change a setting of the upload section, as in upload.addr=host:22",
-    )
 
 
 def server_settings(source: str | Path, overrides: list[str]) -> UploadConfig:

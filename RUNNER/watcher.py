@@ -1,10 +1,7 @@
 """What follows a run from outside: pictures, pages, event files."""
 
-from typing import Any
-
+from RUNNER.records import Row
 from UTIL.pool import Pool
-
-Row = dict[str, Any]  # a line of metrics.jsonl
 
 
 class Watcher:

@@ -3,9 +3,10 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from RUNNER.live.picture import FreshPicture, Picture, has_display, no_window
+from RUNNER.live.picture import FreshPicture, Picture, no_window
 from RUNNER.run_config import RunConfig
 from RUNNER.watcher import Watcher
+from UTIL.display import has_display
 
 
 def watchers_for(config: RunConfig, folder: Path, say: Callable[[str], None]) -> list[Watcher]:

@@ -1,9 +1,9 @@
 """A run's state, in lines for people."""
 
-from RUNNER.pages.text import compact
 from RUNNER.progress import Progress, Score
+from RUNNER.records import Row
 from RUNNER.run_config import RunConfig
-from RUNNER.watcher import Row
+from RUNNER.text import compact, counted, duration
 
 
 def opening_line(config: RunConfig) -> str:
@@ -61,13 +61,3 @@ def score_text(score: Score) -> str:
     if interval := score.get("win_rate_ci95"):
         text += f" [{interval[0]:.2f}, {interval[1]:.2f}]"
     return text
-
-
-def duration(seconds: float) -> str:
-    minutes, second = divmod(round(seconds), 60)
-    hours, minute = divmod(minutes, 60)
-    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"

@@ -1,5 +1,6 @@
 """Every random stream of a run, derived from its one seed."""
 
+import secrets
 from enum import IntEnum
 
 import numpy as np
@@ -18,6 +19,11 @@ class Stream(IntEnum):
 
 
 _ENVS, _ACTIONS = 0, 1
+
+
+def draw_seed() -> int:
+    """For a run that was given none."""
+    return secrets.randbelow(2**31)
 
 
 def env_seeds(seed: int, stream: Stream, env_ids: range, repeat: int = 0) -> Array:

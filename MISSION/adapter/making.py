@@ -1,14 +1,15 @@
 """Making other people's envs, with errors that tell a user what to change."""
 
 import os
-import sys
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from copy import deepcopy
 from ctypes.util import find_library
 from typing import Any
 
 from gymnasium.error import DependencyNotInstalled
 
+from UTIL.display import has_display
 from UTIL.errors import ConfigError, SettingError
 
 # Our extra for each package that an env may miss, by the name under which it is imported.
@@ -54,6 +55,7 @@ def needing_packages(name: str, extra: str | None = None) -> Iterator[None]:
 
 def construct(make: Callable[..., Any], kwargs: Mapping[str, Any], rendering: bool) -> Any:
     """`make(**kwargs)`, set to draw frames if those are wanted and it knows how."""
+    kwargs = deepcopy(kwargs)  # or a fold's envs would share every list in them
     if rendering:
         _render_without_display()
         try:
@@ -67,10 +69,6 @@ def construct(make: Callable[..., Any], kwargs: Mapping[str, Any], rendering: bo
         if not kwargs and "required" not in str(error):
             raise
         raise SettingError("env_kwargs", f"the env refused {dict(kwargs)}: {error}") from None
-
-
-def has_display() -> bool:
-    return sys.platform != "linux" or bool({"DISPLAY", "WAYLAND_DISPLAY"} & os.environ.keys())
 
 
 def _render_without_display() -> None:

@@ -10,9 +10,10 @@ import gymnasium
 
 from MISSION.adapter.driver import Driver
 from MISSION.adapter.fold import PythonFold
-from MISSION.adapter.making import construct, has_display, needing_packages
+from MISSION.adapter.making import construct, needing_packages
 from MISSION.adapter.mission import AdapterSettings, PythonMission
 from MISSION.gym import drivers, suites, wrappers
+from UTIL.display import has_display
 from UTIL.errors import ConfigError
 from UTIL.spaces import EnvSpec
 from UTIL.view import Script

@@ -1,6 +1,5 @@
 """Plays a config's teams, and records one of them."""
 
-import secrets
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,10 +21,11 @@ from RUNNER.teams.lineup import Lineup
 from RUNNER.teams.policies import find_policy_file
 from RUNNER.teams.team import Player
 from RUNNER.teams.warm_start import stored_policies
+from RUNNER.text import counted
 from UTIL.algorithm import Policy
 from UTIL.errors import ConfigError
 from UTIL.pool import call_in_worker
-from UTIL.seeds import Stream
+from UTIL.seeds import Stream, draw_seed
 from UTIL.spaces import ActionSpace, Array
 from UTIL.view import View
 
@@ -65,7 +65,7 @@ def collect(
     writer = MinariWriter(dataset_id, spec)
     config.run.test_only = True
     if config.run.seed is None:
-        config.run.seed = secrets.randbelow(2**31)
+        config.run.seed = draw_seed()
     config, policies = _cast(config, team, policy, say)
     with (
         injected(config),
@@ -82,7 +82,7 @@ def collect(
         name = lineup.teams[team].policy()["algorithm"]
         story = f"{name} on {config.run.env_name}, seed {config.seed}, epsilon {epsilon:g}"
         writer.publish({"algorithm_name": name, "description": story} | _gymnasium_recipe(config))
-    size = f"{wording.counted(writer.n_episodes, 'episode')}, {writer.n_steps:,} steps"
+    size = f"{counted(writer.n_episodes, 'episode')}, {writer.n_steps:,} steps"
     say(f"Recorded {story}: {size}, {wording.score_text(results.score(team))}")
     say(f"The dataset {dataset_id} is in {writer.folder}")
     return writer.folder

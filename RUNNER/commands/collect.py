@@ -2,13 +2,14 @@
 
 import argparse
 
+from RUNNER.commands.shared import add_set_argument
 from UTIL.errors import ConfigError
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("-c", "--cfg", required=True, metavar="FILE|RUN_FOLDER", help="the mission and its teams")
-    add("--set", action="extend", nargs="+", default=[], metavar="[SECTION.]KEY=VALUE")
+    add_set_argument(parser, "mission.n_worker=200")
     add("--dataset", required=True, metavar="ID", help="the new Minari dataset, such as maze-v0")
     add("--episodes", type=int, default=100, help="how many to play (default: %(default)s)")
     add("--team", type=int, help="the team to record; by default interested_team")

@@ -3,14 +3,15 @@
 import argparse
 from pathlib import Path
 
-from RUNNER.transfers import add_set_argument, progress_bar, server_settings
+from RUNNER.commands.shared import add_set_argument
+from RUNNER.transfers import progress_bar, server_settings
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add("note", metavar="NOTE", help="the run's name on the server; it arrives in RESULT/NOTE")
     add("-c", "--cfg", required=True, metavar="FILE", help="a config that names the server")
-    add_set_argument(parser)
+    add_set_argument(parser, "upload.addr=host:22", "upload.KEY=VALUE")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,8 +1,10 @@
 """Build a static site that ranks runs by return, energy and carbon."""
 
 import argparse
-import sys
 from pathlib import Path
+
+from RUNNER.commands.shared import warn
+from RUNNER.text import counted
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,14 +19,10 @@ def main(args: argparse.Namespace) -> int:
     from RUNNER.leaderboard.site import write_site
     from RUNNER.records import collect_runs
 
-    root = build_boards(read_format(args.format, _warn), collect_runs(args.folders))
+    root = build_boards(read_format(args.format, warn), collect_runs(args.folders))
     index = write_site(root, args.out)
     for board in root.walk():
         for warning in board.warnings():
-            _warn(f"{board.node.title}: {warning}")
-    print(f"Wrote {index}, with {len(root.entries)} runs")
+            warn(f"{board.node.title}: {warning}")
+    print(f"Wrote {index}, with {counted(len(root.entries), 'run')}")
     return 0
-
-
-def _warn(message: str) -> None:
-    print(f"Warning: {message}", file=sys.stderr)

@@ -1,8 +1,10 @@
 """Compare runs by setting, across seeds: curves and scores as HTML, PNG and CSV."""
 
 import argparse
-import sys
 from pathlib import Path
+
+from RUNNER.commands.shared import warn
+from RUNNER.text import compact
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -18,7 +20,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from RUNNER.pages.text import compact
     from RUNNER.records import collect_runs
     from RUNNER.report import writing
 
@@ -35,6 +36,6 @@ def main(args: argparse.Namespace) -> int:
                 text += f" [{compact(score.low)}, {compact(score.high)}]"
             print(f"  {text:<28} {len(group.finished)} of {len(group.runs)}  {group.label}")
     for warning in writing.warnings(sections):
-        print(f"Warning: {warning}", file=sys.stderr)
+        warn(warning)
     print(f"Wrote {args.out / writing.PAGE}, with its picture and tables beside it")
     return 0

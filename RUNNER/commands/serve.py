@@ -3,6 +3,7 @@
 import argparse
 from pathlib import Path
 
+from RUNNER.text import counted
 from UTIL.errors import ConfigError
 
 
@@ -18,12 +19,12 @@ def main(args: argparse.Namespace) -> int:
     from RUNNER.live.site import Site
 
     site = Site(args.folder)
-    n_runs = len(site.runs())
+    runs = counted(len(site.runs()), "run")
     try:
         server = PageServer(site.routes, args.port)
     except (OSError, OverflowError) as error:
         raise ConfigError(f"--port {args.port}: {error}") from None
     with server:
-        print(f"Serving {n_runs} runs of {args.folder} at {server.url} (Ctrl-C ends)", flush=True)
+        print(f"Serving {runs} of {args.folder} at {server.url} (Ctrl-C ends)", flush=True)
         server.serve_forever()
     return 0

@@ -5,7 +5,7 @@ import json
 import math
 from functools import partial
 
-from RUNNER.commands.train import stdout_to_stderr
+from RUNNER.commands.shared import add_set_argument, stdout_to_stderr
 from UTIL.errors import ConfigError
 
 OWN_OPTIONS = {"env_name": "--env", "num_threads": "--n-envs", "fold": "--fold"}
@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--net", action="store_true", help="act with an untrained network, not at random")
     add("--device", help="where the network runs; as the setting `device`")
     add("--seconds", type=float, default=1.0, help="to time each case (default: %(default)s)")
-    several("--set", default=[], metavar="[SECTION.]KEY=VALUE", help="as in mission.n_worker=500")
+    add_set_argument(parser, "mission.n_worker=500")
     add("--json", action="store_true", help="make standard output one JSON object")
 
 

@@ -6,18 +6,13 @@ import sys
 from contextlib import redirect_stdout
 from pathlib import Path
 
+from RUNNER.commands.shared import add_set_argument
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.add_argument("file", type=Path, metavar="FILE", help="the sweep file")
     parser.add_argument("--dry-run", action="store_true", help="check and list the runs; run none")
-    parser.add_argument(
-        "--set",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="KEY=VALUE",
-        help="a setting of the sweep, or else an override for every run",
-    )
+    add_set_argument(parser, "seeds=[0,1]: the sweep's own, or else every run's", "KEY=VALUE")
     parser.add_argument("--json", action="store_true", help="print the table as one JSON object")
 
 

@@ -2,10 +2,11 @@
 
 import argparse
 import json
-import sys
-from functools import partial
+from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
+from RUNNER.commands.shared import add_set_argument, stdout_to_stderr
 from UTIL.errors import ConfigError
 
 
@@ -18,7 +19,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help="a run folder, a policy file, random or script; PATH:1 takes team 1's policy",
     )
     add("-c", "--cfg", required=True, metavar="FILE|RUN_FOLDER", help="the mission to play")
-    add("--set", action="extend", nargs="+", default=[], metavar="[SECTION.]KEY=VALUE")
+    add_set_argument(parser, "test_greedy=false")
     add("--episodes", type=int, help="for each pair and side; default: test_epoch")
     add(
         "--out",
@@ -31,24 +32,29 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def main(args: argparse.Namespace) -> int:
-    from RUNNER.config import resolve
-
     if args.episodes is not None and args.episodes < 1:
         raise ConfigError(f"--episodes must be 1 or more, not {args.episodes}.")
+    with stdout_to_stderr() if args.json else nullcontext():
+        results = _hold(args)
+    if args.json:
+        print(json.dumps(results))
+    return 0
+
+
+def _hold(args: argparse.Namespace) -> dict[str, Any]:
+    from RUNNER.config import resolve
+
     episodes = [f"test_epoch={args.episodes}"] if args.episodes else []
     config = resolve(args.cfg, ["test_only=true", *args.set, *episodes])
 
     from RUNNER.pages.output import writing_into
     from RUNNER.tournament import entrants, playing, writing
 
-    say = partial(print, file=sys.stderr if args.json else sys.stdout)
     field = entrants.enter(args.entrants, config)
     with writing_into(args.out):
         pass  # a folder that cannot be made is refused before the matches, not after
-    standings = playing.play_all(config, field, say)
-    say(writing.table(standings))
+    standings = playing.play_all(config, field, print)
+    print(writing.table(standings))
     writing.write_all(standings, args.out)
-    say(f"Wrote {args.out / writing.PICTURE}, with the numbers as JSON and CSV beside it")
-    if args.json:
-        print(json.dumps(writing.as_dict(standings)))
-    return 0
+    print(f"Wrote {args.out / writing.PICTURE}, with the numbers as JSON and CSV beside it")
+    return writing.as_dict(standings)

@@ -6,7 +6,7 @@ import gc
 import json
 from contextlib import nullcontext
 
-from RUNNER.command_line import add_set_argument, stdout_to_stderr
+from RUNNER.commands.shared import add_set_argument, stdout_to_stderr
 from UTIL.lazy import collector_paused
 
 

@@ -3,7 +3,8 @@
 import argparse
 from pathlib import Path
 
-from RUNNER.transfers import add_set_argument, progress_bar, server_settings
+from RUNNER.commands.shared import add_set_argument
+from RUNNER.transfers import progress_bar, server_settings
 from UTIL.errors import ConfigError
 
 
@@ -12,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("folder", type=Path, metavar="RUN_FOLDER")
     add("-c", "--cfg", metavar="FILE", help="take the server from this config, not from the run's")
     add("--note", help="the run's name on the server; by default its own note")
-    add_set_argument(parser)
+    add_set_argument(parser, "upload.addr=host:22", "upload.KEY=VALUE")
 
 
 def main(args: argparse.Namespace) -> int:

@@ -1,8 +1,10 @@
 """Play a checkpoint, and write a replay: one HTML file, a GIF or an MP4."""
 
 import argparse
+import json
 from pathlib import Path
 
+from RUNNER.commands.shared import add_set_argument
 from UTIL.errors import ConfigError
 
 LIMITS = {"episodes": (1, None), "max_frames": (1, None), "fps": (1, 240), "width": (64, 4096)}
@@ -18,26 +20,18 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--max-frames", type=int, default=3000, help="where to cut; default: %(default)s")
     add("--fps", type=int, help="steps a second; default: 15, or 30 for an env's own pictures")
     add("--width", type=int, help="of a GIF or an MP4, in pixels; default: 640")
-    add(
-        "--set",
-        action="extend",
-        nargs="+",
-        default=[],
-        metavar="[SECTION.]KEY=VALUE",
-        help="change a setting, as in mission.n_worker=200",
-    )
+    add_set_argument(parser, "mission.n_worker=200")
 
 
 def main(args: argparse.Namespace) -> int:
     from RUNNER.config import resolve
-    from RUNNER.replay.writing import check_target, write_replay
+    from RUNNER.replay.writing import check_target, usual_target, write_replay
 
     _check_numbers(args)
     flags = {"checkpoint": args.checkpoint, "seed": args.seed}
-    given = [f"{name}={value}" for name, value in flags.items() if value is not None]
+    given = [f"{name}={json.dumps(value)}" for name, value in flags.items() if value is not None]
     config = resolve(args.run, ["test_only=true", *args.set, *given])
-    name = Path(config.run.checkpoint).stem
-    out = args.out or Path(config.run.logdir) / "replays" / f"{name}.html"
+    out = args.out or usual_target(config)
     check_target(out, args.width)
 
     from RUNNER.replay.recording import record

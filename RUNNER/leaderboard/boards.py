@@ -8,7 +8,8 @@ from statistics import fmean, stdev
 from RUNNER.leaderboard import variables
 from RUNNER.leaderboard.format import Node
 from RUNNER.leaderboard.variables import COSTS, MEANINGS, PER_KWH, USUAL, Figures
-from RUNNER.pages.charts import Chart, Line, colour
+from RUNNER.pages.charts import Chart, Line
+from RUNNER.pages.colours import colour
 from RUNNER.records import Run, number
 from UTIL.coercion import nearest
 
@@ -54,8 +55,10 @@ class Board:
         added = (name for row in self.counted for name in row if name not in MEANINGS)
         return list(dict.fromkeys([*self.variables, *added]))
 
-    def is_estimate(self, variable: str) -> bool:
-        return any(variables.basis_of(run, variable) == "estimate" for run in self.entries)
+    def basis(self, variable: str) -> str | None:
+        """`estimate` if any run's figure is one, else `measured`; None for a return."""
+        found = {variables.basis_of(run, variable) for run in self.entries}
+        return next((basis for basis in ("estimate", "measured") if basis in found), None)
 
     def ranked_children(self) -> list["Board"]:
         return sorted(self.children, key=lambda child: self._rank(child.values(self.ordering)))
@@ -121,7 +124,7 @@ def _board(
     node: Node, offered: Entries, columns: tuple[str, ...], ordering: str, hue: str
 ) -> Board:
     """A node with no variables or ordering of its own goes on with its parent's."""
-    entries = {run: figures for run, figures in offered.items() if node.filter.search(run.name)}
+    entries = {run: figures for run, figures in offered.items() if node.filter.search(run.place)}
     for run, figures in entries.items():
         if node.processor and run.status == "finished":
             entries[run] = variables.processed(node.processor, run, figures)

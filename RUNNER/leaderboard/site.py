@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from RUNNER.leaderboard.boards import Board, Entries
+from RUNNER.leaderboard.ledger import claim
 from RUNNER.leaderboard.variables import MEANINGS, basis_of
 from RUNNER.pages.charts import run_charts
 from RUNNER.pages.markup import ASSETS, ASSETS_PATH, CHART_SCRIPTS, render
@@ -16,6 +17,7 @@ from UTIL.files import write_text
 
 INDEX = "index"
 LONGEST_NAME = 80
+SITE_ASSETS = ("style.css", "chart.LICENSE.txt", *CHART_SCRIPTS)
 
 
 def write_site(root: Board, folder: Path) -> Path:
@@ -39,8 +41,9 @@ def write_site(root: Board, folder: Path) -> Path:
         for child in board.children:
             write_board(child, [*trail, (board.node.title, f"{names[board]}.html")])
 
-    with writing_into(folder / ASSETS_PATH):
-        for asset in ("style.css", "chart.LICENSE.txt", *CHART_SCRIPTS):
+    with writing_into(folder):
+        claim(folder, _files(names))
+        for asset in SITE_ASSETS:
             shutil.copyfile(ASSETS[asset], folder / ASSETS_PATH / asset)
         write_board(root, [])
         for run, figures in entries.items():
@@ -55,6 +58,12 @@ def write_site(root: Board, folder: Path) -> Path:
                 charts=run_charts(run.metrics),
             )
     return folder / f"{INDEX}.html"
+
+
+def _files(names: dict[Board | Run, str]) -> set[str]:
+    tables = {f"{name}.csv" for subject, name in names.items() if isinstance(subject, Board)}
+    pages = {f"{name}.html" for name in names.values()}
+    return tables | pages | {ASSETS_PATH + asset for asset in SITE_ASSETS}
 
 
 def _name_pages(board: Board, prefix: str, names: dict[Board | Run, str]) -> None:
@@ -75,7 +84,10 @@ def _table(board: Board) -> list[dict[str, Any]]:
     """The page's table, for CSV."""
     if not board.children:
         return [
-            {"run": run.name, "status": run.status} | row for run, row in board.ranked_entries()
+            {"run": run.name, "status": run.status}
+            | row
+            | {f"{name}_basis": basis for name in row if (basis := basis_of(run, name))}
+            for run, row in board.ranked_entries()
         ]
     rows = []
     for child in board.ranked_children():
@@ -85,5 +97,7 @@ def _table(board: Board) -> list[dict[str, Any]]:
             average = child.average(variable)
             row[variable] = average and average.mean
             row[f"{variable}_standard_error"] = average and average.standard_error
+            if basis := child.basis(variable):
+                row[f"{variable}_basis"] = basis
         rows.append(row)
     return rows

@@ -8,8 +8,8 @@ from tensorboard.compat.proto.event_pb2 import Event, SessionLog
 from tensorboard.compat.proto.summary_pb2 import Summary
 from tensorboard.summary.writer.event_file_writer import EventFileWriter
 
-from RUNNER.records import Run, number
-from RUNNER.watcher import Row, Watcher
+from RUNNER.records import Row, Run, number
+from RUNNER.watcher import Watcher
 
 EVENTS = "tensorboard"
 

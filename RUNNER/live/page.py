@@ -120,7 +120,8 @@ class LivePage(Watcher):
 
     def close(self) -> None:
         self._closed = True
-        socket.create_connection(self._server.socket.getsockname()).close()  # wakes the thread
+        with contextlib.suppress(OSError):  # a page's request may have woken the thread already
+            socket.create_connection(self._server.socket.getsockname()).close()
         self._thread.join()
 
     def _serve(self) -> None:

@@ -1,6 +1,5 @@
 """progress.png: drawn when a run ends, and meanwhile by a process of its own if that is wanted."""
 
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -18,10 +17,6 @@ PICTURE = "progress.png"
 MAX_CHARTS = 4
 POLL_S, WINDOW_TICK_S = 0.5, 0.05
 REST_FACTOR = 25  # the seconds of rest for each second of drawing
-
-
-def has_display() -> bool:
-    return sys.platform == "darwin" or any(map(os.getenv, ("DISPLAY", "WAYLAND_DISPLAY")))
 
 
 def no_window(reason: str, folder: Path) -> str:

@@ -5,7 +5,8 @@ from functools import lru_cache
 from pathlib import Path
 
 from RUNNER.live.server import NOT_FOUND, Query, Reply, Route
-from RUNNER.pages.charts import PALETTE, overlaid_charts, run_charts
+from RUNNER.pages.charts import overlaid_charts, run_charts
+from RUNNER.pages.colours import PALETTE
 from RUNNER.pages.markup import ASSETS_PATH, CHART_SCRIPTS, PLAYER_SCRIPTS, render, render_part
 from RUNNER.records import Metrics, Run, find_runs
 from UTIL.run_folder import INFO, METRICS, SUMMARY

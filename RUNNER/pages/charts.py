@@ -3,16 +3,12 @@
 from collections.abc import Iterable, Mapping
 from typing import Literal, NotRequired, TypedDict
 
+from RUNNER.pages.colours import NEUTRAL, colour
 from RUNNER.records import Metrics, Row, Run, dig, number
 
-PALETTE = (
-    *("#2f7ed8", "#e8553f", "#2aa876", "#e6a117", "#8e63ce"),
-    *("#18a5b8", "#d6569b", "#7f9a2c", "#a9713f", "#748094"),
-)
 AXES = {"env_steps": "env steps", "frames": "updates", "wall_s": "seconds"}
 SCORES = {"return_mean": "Return", "win_rate": "Win rate"}
 SPEED = "Env steps a second"
-NEUTRAL = PALETTE[-1]
 
 Style = Literal["line", "faint", "marked", "points"]
 
@@ -32,10 +28,6 @@ class Chart(TypedDict):
     x_label: str
     y_label: NotRequired[str]
     lines: list[Line]
-
-
-def colour(index: int) -> str:
-    return PALETTE[index % len(PALETTE)]
 
 
 def axis_for(runs: Iterable[Metrics], by_time: bool = False) -> str:

@@ -14,10 +14,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from RUNNER.pages.charts import Chart
-from RUNNER.pages.text import compact
+from RUNNER.pages.colours import INK, MUTED, RULE
+from RUNNER.text import compact
 from UTIL.files import replacing
 
-INK, MUTED, RULE = "#1c2330", "#667085", "#e4e7ec"
 PANEL_INCHES = (5.0, 3.3)
 HEADER_INCHES = 0.55
 MAX_MARKS = 40

@@ -9,7 +9,7 @@ import nh3
 from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
-from RUNNER.pages import text
+from RUNNER import text
 
 _HERE = Path(__file__).parent
 ASSETS = {path.name: path for name in ("static", "vendor") for path in (_HERE / name).iterdir()}

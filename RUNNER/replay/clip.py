@@ -9,7 +9,7 @@ from typing import Any, cast
 import numpy as np
 from PIL import Image
 
-from RUNNER.pages.charts import colour
+from RUNNER.pages.colours import colour
 from RUNNER.replay.camera import camera_for
 from RUNNER.run_config import RunConfig
 from UTIL.arrays import UNRANKED, WON

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from PIL import Image, ImageDraw, ImageFont
 
+from RUNNER.pages.colours import INK, MUTED
 from RUNNER.replay.camera import ASPECT, camera_for
 from RUNNER.replay.clip import Frame, colour_of, scenes_of
 from RUNNER.replay.painter import SKY, Painter, rgb
@@ -17,7 +18,6 @@ from UTIL.errors import ConfigError, RunError
 from UTIL.files import replacing
 from UTIL.scene import Scene
 
-INK, MUTED = "#1c2330", "#667085"
 OUTCOME_SECONDS = 1.5
 MAX_GIF_FPS = 50  # browsers slow down any GIF that asks for more
 

@@ -7,12 +7,12 @@ import numpy as np
 
 from RUNNER.config import injected
 from RUNNER.match import Match
-from RUNNER.pages.text import compact
 from RUNNER.replay.clip import Frame, outcome_of, picture_of
 from RUNNER.run_config import RunConfig
 from RUNNER.teams.lineup import Lineup
 from RUNNER.teams.plugin_loggers import offer_loggers
 from RUNNER.teams.warm_start import stored_policies
+from RUNNER.text import compact
 from UTIL.errors import ConfigError, Interrupted
 from UTIL.pool import Pool
 
@@ -56,6 +56,8 @@ def record(
     config: RunConfig, n_episodes: int, max_frames: int, say: Callable[[str], None]
 ) -> list[Frame]:
     stored = stored_policies(config, say)
+    if config.run.seed is None:
+        config.run.seed = stored.about.get("seed")
     config.mission.rendering = True
     recorder = Recorder(config, n_episodes)
     with injected(config), suppress(Interrupted):  # raised when `stop` cuts the play short

@@ -10,10 +10,20 @@ from RUNNER.replay.clip import Frame, for_page, natural_fps
 from RUNNER.run_config import RunConfig
 from UTIL.errors import ConfigError
 from UTIL.files import write_text
+from UTIL.run_folder import EXPERIMENT
 
 FILMS = {".gif": film.write_gif, ".mp4": film.write_mp4}
 PAGES = (".html", ".htm")
 USUAL_WIDTH = 640
+REPLAYS = "replays"
+
+
+def usual_target(config: RunConfig) -> Path:
+    """Outside a `logdir` that holds no run yet: a later run would refuse it for the stray file."""
+    folder = Path(config.run.logdir)
+    if (folder / EXPERIMENT).exists():
+        return folder / REPLAYS / f"{Path(config.run.checkpoint).stem}.html"
+    return Path("RESULT", REPLAYS, f"{folder.resolve().name}.html")
 
 
 def check_target(path: Path, width: int | None) -> None:

@@ -5,19 +5,16 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from RUNNER.pages.charts import colour
-from RUNNER.pages.text import plain
-from RUNNER.records import Run
+from RUNNER.pages.colours import colour
+from RUNNER.records import INCIDENTAL, Run
 from RUNNER.report.estimates import Estimate, Statistic, estimate
+from RUNNER.text import plain
+from UTIL.global_config import BUDGETS
 
-# Settings that decide where and how a run is kept, shown or executed, and not what it learns.
-INCIDENTAL = {
-    *("seed", "note", "logdir", "env_path", "fold", "learner_threads", "mt_parallel"),
-    *("device", "gpu_party", "gpu_fraction", "step_timeout_s", "max_worker_restarts"),
-    *("resume_mod", "recall_previous_session", "checkpoint_minutes", "test_only", "test_logger"),
-    *("draw_mode", "render", "activate_logger", "tensorboard", "heartbeat_on", "backup_files"),
-    *("report_reward_interval", "interested_agent_num", "interested_agent_uid", "pue", "country"),
-    *("allow_res_upload", "upload_after_test", "remote_server_ops"),
+# Runs that differ only in these count as repeats of one experiment.
+IGNORED = INCIDENTAL | {
+    *("seed", "learner_threads", "test_only", "test_logger", "activate_logger", "pue", "country"),
+    *("report_reward_interval", "interested_agent_num", "interested_agent_uid"),
     "TEAM_NAMES",  # has several spellings; `Run.algorithms` stands for it
 }
 
@@ -64,15 +61,16 @@ def _decisive(run: Run) -> dict[str, Any]:
         f"{section}.{key}".removeprefix("global."): value
         for section, values in run.settings.items()
         for key, value in values.items()
-        if key not in INCIDENTAL
+        if key not in IGNORED
     }
 
 
 def _label(group: Group, rivals: list[Group]) -> str:
-    """Settings that merely go with an algorithm are left out, but never a mission's."""
+    """Settings that merely go with an algorithm are left out, but never those of the task."""
 
     def varies(key: str) -> bool:
-        peers = [g for g in rivals if g.algorithms == group.algorithms or key.startswith("mission")]
+        shared = key.startswith("mission.") or key in (*BUDGETS, "interested_team")
+        peers = [g for g in rivals if shared or g.algorithms == group.algorithms]
         return any(peer.settings.get(key, ...) != group.settings[key] for peer in peers)
 
     apart = [f"{key}={plain(value)}" for key, value in group.settings.items() if varies(key)]

@@ -11,12 +11,11 @@ from RUNNER.config import injected, resolve
 from RUNNER.loop import Loop
 from RUNNER.match import open_pool
 from RUNNER.memory import check_memory
-from RUNNER.pages.text import compact
 from RUNNER.run_config import RunConfig
 from RUNNER.speed.stepping import DRAWN_STEPS, frames_per_second, network_loop, random_frame
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.team import Player, set_up_torch
-from RUNNER.wording import counted
+from RUNNER.text import compact, counted
 from UTIL.devices import choose_device
 from UTIL.group import Group
 from UTIL.pool.cores import fold_for_cores

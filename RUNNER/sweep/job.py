@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from RUNNER.records import Run
+from RUNNER.records import INCIDENTAL, Run
 from UTIL.files import write_json
 from UTIL.global_config import BUDGETS
 from UTIL.run_folder import EXPERIMENT, SUMMARY, RunFolder
@@ -17,13 +17,6 @@ Settings = dict[str, dict[str, Any]]  # by section
 MB = 10**6
 RESULT = Path("RESULT")
 BOOKKEEPING = ".sweep"
-# These say where and how visibly a run goes, not what it learns or scores.
-INCIDENTAL = {
-    *("note", "logdir", "env_path", "resume_mod", "recall_previous_session", "fold", "device"),
-    *("gpu_party", "gpu_fraction", "mt_parallel", "step_timeout_s", "max_worker_restarts"),
-    *("checkpoint_minutes", "draw_mode", "render", "tensorboard", "heartbeat_on", "backup_files"),
-    *("allow_res_upload", "upload_after_test", "remote_server_ops"),
-}
 
 
 @dataclass(frozen=True)

@@ -6,9 +6,8 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import TextIO
 
-from RUNNER.pages.text import MISSING, compact
 from RUNNER.sweep.entry import Entry
-from RUNNER.wording import counted
+from RUNNER.text import MISSING, compact, counted
 
 REDRAW_INTERVAL_S = 1.0
 HEADER = ("run", "state", "env steps", "return", "win rate", "peak / budget MB", "where", "")

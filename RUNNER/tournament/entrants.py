@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from RUNNER.config import check_supported, team_config
+from RUNNER.config.sources import expand_home
 from RUNNER.run_config import RunConfig, TeamConfig
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.policies import misfit
@@ -32,7 +33,8 @@ def enter(typed: list[str], config: RunConfig) -> list[Entrant]:
         raise ConfigError(
             f"A tournament needs two teams, and {config.run.env_name} has {len(teams)}."
         )
-    if repeated := [text for text in typed if typed.count(text) > 1]:
+    paths = [Path(text) for text in typed]  # `a`, `a/` and `./a` are one entrant
+    if repeated := [path for path in paths if paths.count(path) > 1]:
         raise ConfigError(f"{repeated[0]} is entered more than once.")
     field = []
     for text, name in zip(typed, _names(typed), strict=True):
@@ -69,7 +71,7 @@ def _player(text: str, config: RunConfig, side: int) -> tuple[TeamConfig, Policy
         check_supported(team, spec, config.mission.script(config.spec, side) is not None)
         return team, None
     path, stored_team = _split(text)
-    if not Path(path).expanduser().exists():
+    if not Path(expand_home(path)).exists():
         raise ConfigError(f"{text} is no run folder or policy file, nor {' or '.join(NAMED)}.")
     policy = Factory(config, side).read(path, stored_team)
     if reason := misfit(policy, spec):

@@ -9,8 +9,8 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.colors import LinearSegmentedColormap
 from matplotlib.figure import Figure
 
-from RUNNER.pages.charts import colour
-from RUNNER.pages.figures import INK, MUTED, RULE, styled
+from RUNNER.pages.colours import INK, MUTED, RULE, colour
+from RUNNER.pages.figures import styled
 from RUNNER.tournament.playing import Standings
 from UTIL.files import replacing
 

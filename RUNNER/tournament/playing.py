@@ -1,6 +1,5 @@
 """Plays every pair of entrants on the same episodes."""
 
-import secrets
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache
@@ -17,6 +16,7 @@ from RUNNER.teams.plugin_loggers import offer_loggers
 from RUNNER.tournament.entrants import Entrant
 from RUNNER.tournament.ratings import rate
 from UTIL.arrays import UNRANKED
+from UTIL.seeds import draw_seed
 from UTIL.spaces import Array
 
 
@@ -45,7 +45,7 @@ class Standings:
 def play_all(config: RunConfig, field: list[Entrant], say: Callable[[str], None]) -> Standings:
     run, say_once = config.run, cache(say)
     if run.seed is None:
-        run.seed = secrets.randbelow(2**31)
+        run.seed = draw_seed()
     pairings = [
         (first, second)
         for first, second in permutations(range(len(field)), 2)

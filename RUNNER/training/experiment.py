@@ -2,17 +2,19 @@
 
 import errno
 import os
-import secrets
 import signal
 import traceback
 from contextlib import ExitStack, suppress
 from pathlib import Path
+
+import torch
 
 from RUNNER import wording
 from RUNNER.config import injected
 from RUNNER.console import Console
 from RUNNER.memory import check_memory
 from RUNNER.outcome import Outcome, summarise
+from RUNNER.records import Row
 from RUNNER.run_config import RunConfig
 from RUNNER.teams.lineup import Lineup
 from RUNNER.teams.plugin_loggers import offer_loggers
@@ -22,12 +24,12 @@ from RUNNER.training.backups import check_backups, copy_backups
 from RUNNER.training.checkpoints import Checkpoints
 from RUNNER.training.journal import Journal
 from RUNNER.training.trainer import Trainer
-from RUNNER.watcher import Row
 from UTIL.energy import Meter
 from UTIL.errors import ConfigError, EnvError, Interrupted, RunError, TeamfoldError, UploadError
 from UTIL.group import Group
 from UTIL.machine import gpu_names
 from UTIL.run_folder import RunFolder
+from UTIL.seeds import draw_seed
 from UTIL.signals import StopRequest
 from UTIL.state import State
 
@@ -45,7 +47,7 @@ class Experiment:
     def run(self) -> Outcome:
         try:
             return self._run()
-        except OSError as error:
+        except (OSError, torch.OutOfMemoryError) as error:
             if (explained := self._explained(error)) is error:
                 raise
             raise explained from None
@@ -58,7 +60,7 @@ class Experiment:
             if saved:
                 resume.reconcile(config, self._group.size, saved["identity"], say)
             elif config.run.seed is None:
-                config.run.seed = self._group.from_first(lambda: secrets.randbelow(2**31))
+                config.run.seed = self._group.from_first(draw_seed)
             self._group.from_first(lambda: check_backups(config, resuming=bool(saved)))
             policies = {} if saved else starting_policies(config)
             held.enter_context(injected(config))
@@ -182,6 +184,12 @@ class Experiment:
         """One of our errors in its place, where the cause is known."""
         if isinstance(error, SystemExit):  # its status, perhaps 0, must not pass for the run's
             return RunError(f"A plug-in called sys.exit({error.code!r}).\n{_message(error)}")
+        if isinstance(error, torch.OutOfMemoryError):
+            return RunError(
+                f"The GPU ran out of memory, with gpu_fraction {self._config.run.gpu_fraction:g}. "
+                "Use smaller batches, or a gpu_party for runs that share the card; "
+                f"--resume goes on from the last checkpoint.\n{error}"
+            )
         if not isinstance(error, OSError):
             return error
         if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):

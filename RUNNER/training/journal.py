@@ -15,9 +15,11 @@ from RUNNER import wording
 from RUNNER.config import as_dict, as_jsonc
 from RUNNER.console import Console
 from RUNNER.progress import Progress, Score
+from RUNNER.records import Row
 from RUNNER.run_config import RunConfig
+from RUNNER.text import duration
 from RUNNER.training.resume import WAY_OF_STARTING
-from RUNNER.watcher import Row, Watcher
+from RUNNER.watcher import Watcher
 from RUNNER.watchers import watchers_for
 from UTIL import machine, run_folder
 from UTIL.energy import Meter, add_readings
@@ -88,7 +90,7 @@ class Journal:
             watcher.on_row(row)
 
     def after_test(self, row: Row) -> None:
-        line = f"[{wording.duration(row['wall_s'])}] test of {wording.test_line(self._config, row)}"
+        line = f"[{duration(row['wall_s'])}] test of {wording.test_line(self._config, row)}"
         if row["wall_s"] - self._test_line_at >= TEST_LINE_EVERY_S:
             self._test_line_at = row["wall_s"]
             self._console.say(line)

@@ -9,13 +9,13 @@ from RUNNER import wording
 from RUNNER.match import Match
 from RUNNER.metrics import Means, Unreported, test_row
 from RUNNER.progress import Progress
+from RUNNER.records import Row
 from RUNNER.run_config import RunConfig, supports
 from RUNNER.teams.lineup import Lineup
 from RUNNER.training import resume
 from RUNNER.training.checkpoints import Checkpoints
 from RUNNER.training.envs import TrainingEnvs
 from RUNNER.training.journal import Journal
-from RUNNER.watcher import Row
 from UTIL.algorithm import Policy
 from UTIL.errors import ConfigError, DivergedError, Interrupted
 from UTIL.group import Group

@@ -50,9 +50,10 @@ def test_pettingzoo_dicts_with_masks(tmp_path, greedy):
     assert [totals[:2].mean() / 3, totals[2] / 3] == pytest.approx(returns)
 
 
-def test_the_arrays_of_a_built_in_mission(tmp_path):
+def test_the_arrays_of_a_built_in_mission(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
     summary = train(tmp_path, "sr_tasks->spread", **ONE_TEST_ENV | {"test_epoch": 1})
-    policy, total = load_policy(tmp_path), 0.0
+    policy, total = load_policy("~"), 0.0
     with opened("sr_tasks->spread") as pool:
         pool.reset(FINAL_SEEDS)
         team = pool.arrays.teams[0]
@@ -61,7 +62,7 @@ def test_the_arrays_of_a_built_in_mission(tmp_path):
             total += team.reward.mean()
     assert total == pytest.approx(summary["teams"][0]["return_mean"], rel=1e-5)
     with pytest.raises(ValueError, match=r"shape \(3, 18\)"):
-        policy.act(np.zeros(18))
+        policy.act(np.zeros((18, 3)))
     with pytest.raises(ConfigError, match="no team 1"):
         load_policy(tmp_path, team=1)
 

@@ -74,6 +74,19 @@ def test_runs_are_found_at_any_depth_and_once(tmp_path):
     assert [run.name for run in collect_runs([tmp_path / "x/y", tmp_path])] == ["z", "a", "a/b"]
 
 
+def test_runs_of_several_folders_get_names_of_their_own(tmp_path):
+    for name in ("old/x/ppo/0", "new/x/ppo/0", "new/x/dqn"):
+        make_run(tmp_path / name)
+    runs = collect_runs([tmp_path / "old/x", tmp_path / "new/x"])
+    assert [run.name for run in runs] == ["old/x/ppo/0", "dqn", "new/x/ppo/0"]
+    assert [run.place for run in runs] == ["ppo/0", "dqn", "ppo/0"]
+
+
+def test_settings_name_no_server(tmp_path):
+    run = Run(make_run(tmp_path / "a", remote_server_ops="scp LOCALFILE me@private.invalid:"))
+    assert run.settings["global"]["note"] == "a" and "private" not in str(run.settings)
+
+
 def test_a_folder_without_runs_is_named(tmp_path):
     with pytest.raises(ConfigError, match="no run folder in"):
         collect_runs([tmp_path])

@@ -59,6 +59,18 @@ def failing(folder, figures):
 def test_a_runs_variables(build):
     (line,) = read_csv(build({"All": node("Pong/ppo2/0")}) / "index.csv")
     assert {name: float(line[name]) for name in VARIABLES} == VARIABLES
+    assert (line["total_power_basis"], line["cpu_hours_basis"]) == ("estimate", "measured")
+
+
+def test_a_rebuild_removes_its_own_lost_pages_and_overwrites_nothing_else(build, capsys):
+    site = build({"All": node("Pong")})
+    (site / "about.html").write_text("mine")
+    build({"All": node("Maze")})
+    pages = ["about.html", "index.html", "run-maze-ppo2-0.html"]
+    assert sorted(path.name for path in site.glob("*.html")) == pages
+    build({"All": node(None, child_experiments={"About": node(None)})}, status=2)
+    assert "about.html is no part of an earlier leaderboard" in capsys.readouterr().err
+    assert (site / "about.html").read_text() == "mine"
 
 
 def test_a_tree_as_the_energy_leaderboard_writes_it(build):
@@ -82,6 +94,7 @@ def test_a_tree_as_the_energy_leaderboard_writes_it(build):
     assert (ppo["runs"], ppo["finished"], ppo["AverageReturn"]) == ("3", "2", "6.0")
     assert float(ppo["AverageReturn_standard_error"]) == pytest.approx(2)
     assert float(ppo["AverageReturnPerkWh"]) == (4 / 0.5 + 8 / 2) / 2  # not 6 / 1.25
+    assert ppo["total_power_basis"] == "estimate"
     assert dqn["AverageReturn_standard_error"] == empty["AverageReturn"] == ""
     (plot,) = Page(site / "pong.html").charts
     points = {line["label"]: (line["x"], line["y"]) for line in plot["lines"]}

@@ -2,7 +2,7 @@ import pytest
 
 from RUNNER.pages.markup import sanitised
 from RUNNER.pages.output import write_csv
-from RUNNER.pages.text import compact
+from RUNNER.text import compact
 from tests.run_folders import read_csv
 
 

@@ -43,6 +43,22 @@ def test_the_replay_is_the_episode_that_a_test_of_the_checkpoint_plays(trained):
     assert not page.values("src") and page.values("href") == ["data:,"]
 
 
+def test_a_config_without_a_seed_plays_on_the_checkpoints(trained, tmp_path):
+    config = tmp_path / "no_seed.jsonc"
+    own = {"env_name": "classic->CartPole-v1", "logdir": str(trained), "device": "cpu"}
+    config.write_text(json.dumps({"global": own}))
+    assert visualize(config, "--out", tmp_path / "a.html", "--max-frames", 2) == 0
+    assert "seed 1" in Page(tmp_path / "a.html").text
+
+
+def test_a_replay_of_a_config_leaves_its_logdir_free_for_a_run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    config = config_file(tmp_path / "later", "spread", ["script"])
+    assert visualize(config, "--max-frames", 2) == 0
+    assert (tmp_path / "RESULT/replays/later.html").is_file()
+    assert not (tmp_path / "later").exists()
+
+
 def test_a_battle_has_team_colours_shots_terrain_and_a_winner(tmp_path):
     sides = {"N_AGENT_EACH_TEAM": [4, 4]}
     config = config_file(tmp_path / "run", "dca", ["random", "script"], mission=sides)

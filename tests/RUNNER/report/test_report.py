@@ -64,6 +64,13 @@ def test_runs_are_grouped_by_setting_and_failures_are_shown_but_not_counted(tmp_
     assert Image.open(tmp_path / "out/report.png").width == 1100
 
 
+def test_a_label_shows_that_one_algorithm_had_more_steps(tmp_path):
+    make_run(tmp_path / "runs/a", [2], max_env_steps=900)
+    make_run(tmp_path / "runs/b", [1], max_env_steps=100, algorithm="dqn", lr=0.5)
+    labels = [line["setting"] for line in report(tmp_path)[0]]
+    assert labels == ["ppo, max_env_steps=900", "dqn, max_env_steps=100"]
+
+
 def test_a_repeated_seed_is_pointed_out(tmp_path):
     make_run(tmp_path / "runs/a", seed=3)
     make_run(tmp_path / "runs/copy", seed=3)

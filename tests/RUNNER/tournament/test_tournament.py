@@ -72,6 +72,8 @@ def test_unlike_sides_are_rated_apart_and_returns_decide(tournament, tmp_path):
     [
         (["script"], {}, "two entrants or more"),
         (["script", "script"], {}, "more than once"),
+        (["a", "./a/"], {}, "more than once"),
+        (["script", "~nobody_at_all"], {}, "is no run folder"),
         (["script", "randum"], {}, "randum is no run folder"),
         (["script", "."], {}, "no checkpoint"),
         (["script", "ALGORITHM.ppo.foundation->PPO"], {}, "trained first"),

@@ -1,4 +1,4 @@
-"""Values as people read them."""
+"""Values as people read them, in pages and on the terminal."""
 
 import json
 from typing import Any
@@ -24,10 +24,13 @@ def percent(share: float | None) -> str:
 def duration(seconds: float | None) -> str:
     if seconds is None:
         return MISSING
-    for size, unit in ((3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.1f} {unit}"
-    return f"{seconds:.1f} s"
+    minutes, second = divmod(round(seconds), 60)
+    hours, minute = divmod(minutes, 60)
+    return f"{hours}:{minute:02}:{second:02}" if hours else f"{minute}:{second:02}"
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def plain(value: Any) -> str:
