@@ -96,6 +96,16 @@ class ActionCodec:
         return decode
 
 
+def some_action(space: spaces.Space[Any], mask: Any) -> Any:
+    """Each head's first legal choice, and the continuous values nearest to zero."""
+    own = action_space(space)
+    codec, legal = ActionCodec(space, own), np.zeros(sum(own.choices), np.bool_)
+    codec.write_mask(legal, mask)
+    heads = np.split(legal, np.cumsum(own.choices, dtype=np.intp))[:-1]
+    row = [*(head.argmax() for head in heads), *np.zeros(len(own.low))]
+    return codec.decode(np.array([row]))[0]
+
+
 def _is_continuous(leaf: Any) -> bool:
     return isinstance(leaf, spaces.Box) and np.issubdtype(leaf.low.dtype, np.floating)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from gymnasium import spaces
 
+from UTIL.errors import ConfigError
 from UTIL.spaces import Array
 
 Agent = Hashable
@@ -52,3 +53,14 @@ class Driver(ABC):
     def close(self) -> None:
         if hasattr(self.env, "close"):
             self.env.close()
+
+
+def obs_and_info(first: Any) -> tuple[Any, Any]:
+    """What `reset` returned. An older env's bare observation of size two would unpack too."""
+    is_pair = isinstance(first, tuple | list) and len(first) == 2
+    if not (is_pair and isinstance(first[1], Mapping | None)):
+        raise ConfigError(
+            "the env's reset() must return (observation, info), with a dict as its info,"
+            f" but gave {first!r:.80}"
+        )
+    return first[0], first[1] or {}

@@ -9,7 +9,7 @@ import numpy as np
 from MISSION.adapter import roster
 from MISSION.adapter.driver import Agent, ByAgent, Driver
 from MISSION.adapter.ranking import ranks
-from UTIL.arrays import Arrays
+from UTIL.arrays import UNRANKED, Arrays
 from UTIL.fold import Fold, Infos
 from UTIL.spaces import Array, EnvSpec
 
@@ -33,7 +33,7 @@ class PythonFold(Fold):
         self._seats: dict[Agent, roster.Seat] = {}
         self._slots: list[dict[Agent, roster.Slot]] = []
         self._acting: list[list[Agent]] = [[] for _ in env_ids]
-        self._last_infos: list[dict[Agent, Any]] = [{} for _ in env_ids]  # of agents that ended
+        self._parting_infos: list[dict[Agent, Any]] = [{} for _ in env_ids]  # of those gone early
         self._outcomes = [arrays.done]
         for team in arrays.teams:
             self._outcomes += [team.reward, team.terminated, team.truncated]
@@ -91,7 +91,7 @@ class PythonFold(Fold):
         obs, infos = driver.reset(seed)
         if env == len(self._slots):  # not sooner: some envs show their spaces only by a reset
             self._add_slots(env)
-        self._last_infos[env] = {}
+        self._parting_infos[env] = {}
         self._show(env, list(driver.agents), obs, infos)
 
     def _advance(self, env: int, actions: Actions) -> None:
@@ -105,11 +105,14 @@ class PythonFold(Fold):
             if agent not in staying:
                 cut_short = bool(truncated.get(agent)) and not terminated.get(agent)
                 slots[agent].end(obs.get(agent), infos.get(agent), terminated=not cut_short)
-                self._last_infos[env][agent] = dict(infos.get(agent) or {})
-        if going_on:
-            self._show(env, going_on, obs, infos)
-        else:
-            self._finish(env)
+                if going_on:
+                    self._parting_infos[env][agent] = dict(infos.get(agent) or {})
+        if not going_on:
+            self._finish(env, infos)
+            return
+        self._show(env, going_on, obs, infos)
+        for newcomer in staying.difference(acted):  # counts in its return, though no learner's
+            slots[newcomer].pay(rewards.get(newcomer, 0.0))
 
     def _show(self, env: int, agents: list[Agent], obs: ByAgent, infos: ByAgent) -> None:
         slots = self._slots[env]
@@ -123,11 +126,12 @@ class PythonFold(Fold):
         if self._spec.state_width:
             self._arrays.state[env] = self._drivers[env].state()
 
-    def _finish(self, env: int) -> None:
-        arrays, driver, last = self._arrays, self._drivers[env], self._last_infos[env]
+    def _finish(self, env: int, infos: ByAgent) -> None:
+        arrays, driver = self._arrays, self._drivers[env]
         arrays.done[env] = True
-        teams = driver.teams.values()
-        arrays.rank[env] = ranks([[last[a] for a in team if a in last] for team in teams])
+        arrays.rank[env] = _ranks(driver, infos)
+        if parting := self._parting_infos[env]:  # they speak only where the last step is silent
+            np.copyto(arrays.rank[env], _ranks(driver, parting), where=arrays.rank[env] == UNRANKED)
         if self._spec.state_width:
             # Only a time limit needs the last state, and some envs have none once a team is gone.
             cut_short = any(team.truncated[env].any() for team in arrays.teams)
@@ -138,3 +142,7 @@ class PythonFold(Fold):
         if self._drivers[0].passed_on is None:
             return None
         return {env: info for env in envs if (info := self._drivers[env].passed_on)}
+
+
+def _ranks(driver: Driver, infos: ByAgent) -> list[int]:
+    return ranks([[infos[a] for a in team if infos.get(a)] for team in driver.teams.values()])

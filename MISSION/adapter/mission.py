@@ -8,6 +8,7 @@ from typing import Any
 from MISSION.adapter import roster
 from MISSION.adapter.driver import Driver
 from MISSION.adapter.fold import PythonFold
+from MISSION.adapter.observations import mask_of
 from UTIL.arrays import Arrays
 from UTIL.errors import SettingError
 from UTIL.fold import Fold, Mission
@@ -61,7 +62,7 @@ class PythonMission(Mission):
             given = seat.obs.has_mask
             if agent in obs:
                 seat.obs.check(obs[agent])
-                given |= seat.mask(obs[agent], infos.get(agent)) is not None
+                given |= mask_of(obs[agent], infos.get(agent)) is not None
             if seat.action.is_padded or (given if self.use_masks is None else self.use_masks):
                 masked.add(seat.team)
         return tuple(

@@ -1,8 +1,7 @@
 """From the observations of a Gymnasium space to flat rows."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from typing import Any
 
@@ -13,6 +12,7 @@ from UTIL.errors import ConfigError
 from UTIL.spaces import Array, ObsSpace
 
 MASK_KEY = "action_mask"
+_BESIDE_MASK = "observation"
 
 Path = tuple[Any, ...]  # keys and indices, down to a leaf of a nested value
 Writer = Callable[[Any], None]
@@ -34,11 +34,19 @@ def leaves(space: spaces.Space[Any], path: Path = ()) -> Iterator[tuple[Path, An
         )
 
 
+def mask_of(obs: Any, info: Mapping[str, Any] | None) -> Any:
+    """The env's own mask, or None."""
+    if isinstance(obs, dict) and MASK_KEY in obs:
+        return obs[MASK_KEY]
+    return info.get(MASK_KEY) if info else None
+
+
 class ObsCodec:
     """One agent's observations. Discrete values become one-hot; a mask among them is left out."""
 
     def __init__(self, space: spaces.Space[Any]) -> None:
         self.has_mask = isinstance(space, spaces.Dict) and MASK_KEY in space.spaces
+        self._keys = set(space.keys()) if isinstance(space, spaces.Dict) else set()
         kept = [(path, leaf) for path, leaf in leaves(space) if path[:1] != (MASK_KEY,)]
         self._images = [(path, leaf) for path, leaf in kept if _is_image(leaf)]
         self._features = [(path, leaf) for path, leaf in kept if not _is_image(leaf)]
@@ -63,17 +71,18 @@ class ObsCodec:
             canvas = row[start : start + math.prod(shape)].reshape(shape)
             writers.append((path, _image_writer(leaf, canvas)))
             start += canvas.size
-        if len(writers) == 1 and not writers[0][0]:
-            return writers[0][1]
 
         def write(obs: Any) -> None:
+            if isinstance(obs, dict):
+                obs = self._declared_part(obs)
             for path, write_leaf in writers:
-                write_leaf(_at(obs, path))
+                write_leaf(_at(obs, path) if path else obs)
 
         return write
 
     def check(self, obs: Any) -> None:
         """Raise if `obs` has the wrong size, which numpy might else broadcast without a word."""
+        obs = self._declared_part(obs) if isinstance(obs, dict) else obs
         for path, leaf in self._features + self._images:
             try:
                 shape = np.shape(_at(obs, path))
@@ -81,6 +90,10 @@ class ObsCodec:
                 raise ConfigError(f"the env's observation lacks the part {list(path)}") from None
             if math.prod(shape) != math.prod(leaf.shape):
                 raise ConfigError(f"the env declares {leaf} but observes the shape {shape}")
+
+    def _declared_part(self, obs: dict[str, Any]) -> Any:
+        """Many envs put a mask beside their observation, and declare the observation alone."""
+        return obs if _BESIDE_MASK in self._keys else obs.get(_BESIDE_MASK, obs)
 
 
 def widest(members: Sequence[ObsSpace]) -> ObsSpace:
@@ -108,7 +121,7 @@ def _width(leaf: Any) -> int:
 
 def _feature_writer(leaf: Any, target: Array) -> Writer:
     if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
-        return partial(target.reshape(leaf.shape).__setitem__, ...)
+        return _values_writer(leaf, target)
     sizes = np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec)
     offsets = sizes.cumsum() - sizes - np.ravel(leaf.start)
 
@@ -117,6 +130,18 @@ def _feature_writer(leaf: Any, target: Array) -> Writer:
         target[offsets + np.asarray(value, np.intp).ravel()] = 1
 
     return write_one_hot
+
+
+def _values_writer(leaf: Any, target: Array) -> Writer:
+    shaped = target.reshape(leaf.shape)
+
+    def write_values(values: Any) -> None:
+        try:
+            shaped[...] = values
+        except ValueError:  # the declared size in another shape, such as a column
+            shaped[...] = np.reshape(values, leaf.shape)
+
+    return write_values
 
 
 def _is_image(leaf: Any) -> bool:

@@ -7,7 +7,7 @@ import numpy as np
 
 from MISSION.adapter import actions, observations
 from MISSION.adapter.driver import Agent, Driver
-from MISSION.adapter.observations import MASK_KEY, ObsCodec
+from MISSION.adapter.observations import MASK_KEY, ObsCodec, mask_of
 from UTIL.arrays import TeamArrays
 from UTIL.spaces import Array, TeamSpec
 
@@ -20,12 +20,6 @@ class Seat:
         self.team, self.index, self.spec = team, index, spec
         self.obs = ObsCodec(obs_space)
         self.action = actions.ActionCodec(action_space, spec.action)
-
-    def mask(self, obs: Any, info: Mapping[str, Any] | None) -> Any:
-        """The env's own mask, or None."""
-        if self.obs.has_mask or (isinstance(obs, dict) and MASK_KEY in obs):
-            return obs[MASK_KEY]
-        return info.get(MASK_KEY) if info else None
 
 
 def seats(driver: Driver, specs: Sequence[TeamSpec]) -> dict[Agent, Seat]:
@@ -56,6 +50,7 @@ class Slot:
         self._write = seat.obs.writer(arrays.obs[at], seat.spec.obs)
         self._write_final = seat.obs.writer(arrays.final_obs[at], seat.spec.obs)
         self._masked = seat.spec.masked
+        self._watches_for_masks = use_masks is None and bool(seat.spec.action.choices)
 
     def enter(self) -> None:
         self._arrays.alive[self._at] = True
@@ -64,9 +59,7 @@ class Slot:
         self._write(obs)
         if self._masked:
             self._write_mask(self._arrays.mask[self._at], obs, info)
-        elif (
-            info and MASK_KEY in info and self._use_masks is None and self._seat.spec.action.choices
-        ):
+        elif self._watches_for_masks and mask_of(obs, info) is not None:
             raise ValueError(
                 f"the env gives an {MASK_KEY} now but gave none at its first reset:"
                 " set the mission's use_masks to true or false"
@@ -92,5 +85,5 @@ class Slot:
                 self._seat.action.write_mask(arrays.final_mask[at], None)
 
     def _write_mask(self, row: Array, obs: Any, info: Mapping[str, Any] | None) -> None:
-        mask = None if self._use_masks is False else self._seat.mask(obs, info)
+        mask = None if self._use_masks is False else mask_of(obs, info)
         self._seat.action.write_mask(row, mask)

@@ -5,9 +5,10 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from MISSION.adapter.driver import Agent, ByAgent, Driver, Step
+from MISSION.adapter.actions import some_action
+from MISSION.adapter.driver import Agent, ByAgent, Driver, Step, obs_and_info
 from MISSION.adapter.fold import Actions, PythonFold
-from MISSION.adapter.observations import MASK_KEY
+from MISSION.adapter.observations import MASK_KEY, mask_of
 
 _ONLY = 0
 
@@ -20,7 +21,7 @@ class OneAgent(Driver):
         return self.env.observation_space, self.env.action_space
 
     def reset(self, seed: int | None) -> tuple[ByAgent, ByAgent]:
-        return self.by_agent(*self.env.reset(seed=seed))
+        return self.by_agent(*obs_and_info(self.env.reset(seed=seed)))
 
     def step(self, actions: ByAgent) -> Step:
         obs, reward, ended, cut, info = self.env.step(self.joint(actions))
@@ -42,8 +43,7 @@ class OneAgentFold(PythonFold):
         slot.pay(reward)
         if terminated or truncated:
             slot.end(obs, info, terminated)
-            self._last_infos[env][_ONLY] = info
-            self._finish(env)
+            self._finish(env, {_ONLY: info})
         else:
             slot.show(obs, info)
 
@@ -55,13 +55,13 @@ class TupleOfAgents(Driver):
         super().__init__(env)
         self.agents = range(len(env.action_space))
         self.teams = {"agent": self.agents}
-        self._idle = [_some_action(space, None) for space in env.action_space]
+        self._idle = [some_action(space, None) for space in env.action_space]
 
     def spaces(self, agent: Any) -> tuple[spaces.Space[Any], spaces.Space[Any]]:
         return self.env.observation_space[agent], self.env.action_space[agent]
 
     def reset(self, seed: int | None) -> tuple[ByAgent, ByAgent]:
-        return self.by_agent(*self.env.reset(seed=seed))
+        return self.by_agent(*obs_and_info(self.env.reset(seed=seed)))
 
     def step(self, actions: ByAgent) -> Step:
         obs, reward, terminated, truncated, info = self.env.step(self.joint(actions))
@@ -84,9 +84,11 @@ class TupleOfAgents(Driver):
         return tuple(actions.get(agent, idle) for agent, idle in enumerate(self._idle))
 
     def _each(self, value: Any) -> ByAgent:
-        if isinstance(value, list | tuple) or np.size(value) > 1:
-            return dict(enumerate(value))
-        return dict.fromkeys(self.agents, value)
+        if not (isinstance(value, list | tuple) or np.size(value) > 1):
+            return dict.fromkeys(self.agents, value)
+        if len(value) != len(self.agents):
+            raise ValueError(f"step() gave {value} for {len(self.agents)} agents")
+        return dict(enumerate(value))
 
 
 def has_many_agents(env: Any) -> bool:
@@ -97,16 +99,11 @@ def has_many_agents(env: Any) -> bool:
         return False
     if getattr(env.unwrapped, "n_agents", None) == len(action):
         return True
-    _, info = env.reset(seed=0)
-    masks = info.get(MASK_KEY, [None] * len(action))
+    first, info = obs_and_info(env.reset(seed=0))
+    masks = info.get(MASK_KEY)
+    if masks is None:
+        masks = [mask_of(part, None) for part in first]
     if len(masks) != len(action):
         return False
-    _, reward, *_ = env.step(tuple(map(_some_action, action, masks)))
+    _, reward, *_ = env.step(tuple(map(some_action, action, masks)))
     return len(action) == np.size(reward)
-
-
-def _some_action(space: Any, mask: Any) -> Any:
-    if isinstance(space, spaces.Discrete):
-        return int(space.start) + (0 if mask is None else int(np.argmax(mask)))
-    space.seed(0)
-    return space.sample()

@@ -94,6 +94,7 @@ _SPELLINGS: dict[str, Callable[[re.Match[str]], Recipe]] = {
 def recipe(name: str) -> Recipe:
     """For a name in the table, a Gymnasium id, or `module:id`."""
     module, _, env_id = name.rpartition(":")
+    module = module.removesuffix(".py")
     for pattern, spell in _SPELLINGS.items():
         if (match := re.fullmatch(pattern, env_id)) and module in ("", spell(match).module):
             return spell(match)

@@ -32,7 +32,7 @@ class FreshGoals(Wrapper):
 
 
 class EverSucceeded(Wrapper):
-    """Ends each episode with `info["is_success"]`: whether `key` was true on any of its steps."""
+    """Adds `info["is_success"]`: whether `key` has been true on any step of this episode."""
 
     def __init__(self, env: Env, key: str) -> None:
         super().__init__(env)
@@ -45,9 +45,7 @@ class EverSucceeded(Wrapper):
     def step(self, action: Any) -> Step:
         obs, reward, terminated, truncated, info = self.env.step(action)
         self._succeeded |= bool(info.get(self._key))
-        if terminated or truncated:
-            info = {**info, "is_success": self._succeeded}
-        return obs, reward, terminated, truncated, info
+        return obs, reward, terminated, truncated, {**info, "is_success": self._succeeded}
 
 
 class HiddenTimeLimit(Wrapper):

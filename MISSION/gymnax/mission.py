@@ -3,7 +3,6 @@
 import os
 from contextlib import ExitStack
 from dataclasses import fields
-from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
 from types import SimpleNamespace
@@ -19,6 +18,7 @@ from MISSION.adapter.making import construct, needing_packages
 from MISSION.adapter.mission import PythonMission
 from MISSION.gym.drivers import OneAgent
 from UTIL.arrays import Arrays
+from UTIL.coercion import nearest
 from UTIL.errors import ConfigError, SettingError
 from UTIL.fold import Fold
 from UTIL.settings import MissionSettings, Tunable
@@ -42,8 +42,8 @@ class GymnaxMission(PythonMission):
             if module:
                 import_module(module)
             if env_id not in gymnax.registered_envs:
-                nearest = get_close_matches(env_id, gymnax.registered_envs, n=1, cutoff=0)
-                raise ConfigError(f"gymnax has no env {env_id!r}; the nearest is {nearest[0]!r}")
+                match = nearest(env_id, gymnax.registered_envs)
+                raise ConfigError(f"gymnax has no env {env_id!r}; the nearest is {match!r}")
             if self.cfg.mnist_folder:
                 patches.enter_context(_mnist_from(self.cfg.mnist_folder, env_id))
             try:

@@ -57,11 +57,13 @@ class HmpDriver(Driver):
     def step(self, actions: ByAgent) -> Step:
         with self._own_stream():
             obs, reward, done, info = self.env.step(self.joint(actions))
+        if not isinstance(info, dict | None):
+            raise ConfigError(f"the env's step() must give one dict as its info, not {info!r:.80}")
         self.passed_on = _merged(None, info or {})
         observations, infos = self.by_agent(obs, info)
         rewards = _spread(np.ravel(reward).tolist(), self._reward_rows, "rewards", "RewardAsUnity")
         ended = dict.fromkeys(self.agents, True) if np.all(done) else {}
-        if info and any(info.get(key) for key in _TIME_LIMIT_KEYS):
+        if info and any(np.any(info[key]) for key in _TIME_LIMIT_KEYS if key in info):
             return observations, rewards, {}, ended, infos
         return observations, rewards, ended, {}, infos
 
@@ -103,4 +105,11 @@ def _spread(values: Any, rows: list[int], what: str, switch: str) -> dict[int, A
 def _merged(last: dict[str, Any] | None, new: dict[str, Any]) -> dict[str, Any]:
     """A copy of `new`. As in HMP, what an episode's last info loses to it gets `-echo`."""
     echoes = {f"{key}-echo" if key in new else key: value for key, value in (last or {}).items()}
-    return echoes | deepcopy(new)
+    return echoes | {key: _copied(value) for key, value in new.items()}
+
+
+def _copied(value: Any) -> Any:
+    try:
+        return deepcopy(value)
+    except Exception:  # a handle or a lock is no reason to end a run
+        return value

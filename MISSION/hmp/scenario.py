@@ -32,6 +32,8 @@ def team_members(cfg: Any) -> list[list[int]]:
 
 def action_spaces(env: Any, cfg: Any, n_agents: int) -> tuple[list[spaces.Space[Any]], bool]:
     """Each agent's space, and whether it was declared. If not, any numbers are passed through."""
+    if getattr(cfg, "ActAsUnity", False):
+        raise ConfigError("ActAsUnity is not supported: the env's step() gets a row an agent")
     own = getattr(env, "action_space", None)
     if isinstance(own, list | tuple | spaces.Tuple) and len(own) == n_agents:
         return list(own), True

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from gymnasium import spaces
 
-from MISSION.adapter.driver import Agent, ByAgent, Driver, Step
+from MISSION.adapter.driver import Agent, ByAgent, Driver, Step, obs_and_info
 from MISSION.adapter.making import construct, needing_packages
 from MISSION.adapter.mission import AdapterSettings, PythonMission
 from MISSION.pettingzoo.names import find_maker
@@ -41,7 +41,7 @@ class ParallelDriver(Driver):
         return self.env.observation_space(agent), self.env.action_space(agent)
 
     def reset(self, seed: int | None) -> tuple[ByAgent, ByAgent]:
-        obs, infos = self.env.reset(seed=seed)
+        obs, infos = obs_and_info(self.env.reset(seed=seed))
         self.agents = self.env.agents
         return obs, infos
 
@@ -57,4 +57,12 @@ class ParallelDriver(Driver):
             return None
         if isinstance(state, dict | tuple) and hasattr(self.env, "state_space"):
             state = spaces.flatten(self.env.state_space, state)
-        return None if state is None else np.ravel(state)
+        return None if state is None else _flat(state)
+
+
+def _flat(state: Any) -> Array:
+    if not isinstance(state, dict | tuple):
+        return np.ravel(state)
+    return np.hstack(
+        [_flat(part) for part in (state.values() if isinstance(state, dict) else state)]
+    )

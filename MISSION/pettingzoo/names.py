@@ -3,12 +3,12 @@
 import pkgutil
 import warnings
 from collections.abc import Callable
-from difflib import get_close_matches
 from functools import partial
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any
 
+from UTIL.coercion import nearest
 from UTIL.errors import ConfigError
 
 # Where each family keeps its env modules, by the prefixes that people write.
@@ -65,8 +65,8 @@ def _by_id(env_id: str) -> Callable[..., Any]:
     try:
         return partial(pettingzoo.make, "parallel", pettingzoo.spec("parallel", env_id))
     except pettingzoo.env_registry.exceptions.PettingZooRegistryError:
-        nearest = get_close_matches(env_id, _known_modules(), n=1, cutoff=0.5)
-        hint = f"; did you mean {nearest[0]}?" if nearest else ""
+        match = nearest(env_id, _known_modules(), cutoff=0.5)
+        hint = f"; did you mean {match}?" if match else ""
         raise ConfigError(f"there is no module or PettingZoo env {env_id!r}{hint}") from None
 
 

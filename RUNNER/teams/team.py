@@ -136,6 +136,12 @@ def shaped_actions(algorithm: Algorithm, actions: Any, view: View) -> Array:
     array = array.reshape(shape)
     if not np.isfinite(array[view.acting]).all():
         raise DivergedError(f"{name}.act gave an action that is NaN or infinite")
+    chosen = array[view.acting][:, : len(algorithm.setup.spec.action.choices)]
+    if (fractions := chosen[chosen % 1 != 0]).size:
+        raise RunError(
+            f"Team {algorithm.setup.team}'s algorithm gave {fractions[0]:g} for a discrete action,"
+            " which must be a whole number."
+        )
     return np.where(view.acting[..., None], array, 0)
 
 
@@ -145,3 +151,4 @@ def set_up_torch(config: RunConfig, device: str) -> None:
     cap_memory(device, config.run.gpu_fraction)
     if device != "cpu":
         torch.cuda.set_device(device)  # or nccl, pinned memory and `.cuda()` would use card 0
+        torch.backends.cudnn.deterministic = True  # or convolutions' gradients differ by run

@@ -153,3 +153,38 @@ class Pair(gymnasium.Env):
         self.t += 1
         reward = list(action) if self.many else sum(action)
         return ([3.0], [4.0]), reward, self.t == 2, False, {}
+
+
+@registered
+class MaskedPair(Pair):
+    """Masks are in the observations, and only action 3 is legal. Later it forgets a reward."""
+
+    observation_space = spaces.Tuple([spaces.Dict(x=spaces.Discrete(1))] * 2)
+    seen = ({"x": 0, "action_mask": [0, 0, 0, 1, 0]},) * 2
+
+    def reset(self, *, seed=None, options=None):
+        self.rewards = [1, 2]
+        return self.seen, {}
+
+    def step(self, action):
+        assert action == (3, 3)
+        rewards, self.rewards = self.rewards, [1]
+        return self.seen, rewards, np.zeros(2, bool), False, {}
+
+
+@registered
+class Eater(Counter):
+    """Is paid from a list that it empties, and gives None as its mask."""
+
+    def __init__(self, food):
+        super().__init__()
+        self.food = food
+
+    def step(self, action):
+        return self.buffer, self.food.pop(), False, False, {"action_mask": None}
+
+
+@registered
+class Outdated(Counter):
+    def reset(self, *, seed=None, options=None):
+        return np.zeros(2)

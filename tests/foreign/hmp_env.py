@@ -10,6 +10,7 @@ class ScenarioConfig:
     TEAM_NAMES = ["random", "random"]
     RewardAsUnity = False
     ObsAsUnity = False
+    ActAsUnity = False
     n_actions = 5
     time_limit = False
     ranking = [1, 0]

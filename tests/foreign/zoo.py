@@ -138,4 +138,52 @@ class Cues(Base):
         return {"action_mask": self.masks[agent]}
 
 
+class Welcome(Shifts):
+    """Pays 10 to whoever joins, and junk to those who are not there."""
+
+    def step(self, actions):
+        obs, rewards, *rest = super().step(actions)
+        everyone = dict.fromkeys(self.possible_agents, np.nan) | dict.fromkeys(obs, 10)
+        return obs, everyone | rewards, *rest
+
+
+class Comeback(Base):
+    """Red leads when `red_0` leaves, and blue wins in the end."""
+
+    possible_agents = ["red_0", "red_1", "blue_0"]
+
+    def __init__(self, says):
+        self.says = says
+
+    def present(self):
+        return self.possible_agents[self.t > 0 :]
+
+    def info(self, agent):
+        red_leads = self.t < self.length
+        if self.says == "team_ranking":
+            return {"team_ranking": [0, 1] if red_leads else [1, 0]}
+        if self.says == "the leaver":
+            return {"win": True} if agent == "red_0" else {}
+        return {"win": agent.startswith("red") == red_leads}
+
+
+class Homely(Base):
+    """Declares its observation without the mask beside it, and has a dict as its state."""
+
+    possible_agents = ["guard"]
+
+    def observe(self, agent):
+        return {"observation": (5, self.t), "action_mask": [0, 1]}
+
+    def state(self):
+        return {"clock": self.t, "doors": (np.ones((1, 2)), 3)}
+
+
+class Outdated(Base):
+    possible_agents = ["red_0", "blue_0"]
+
+    def reset(self, seed=None, options=None):
+        return super().reset(seed)[0]
+
+
 parallel_env = Shifts

@@ -76,6 +76,13 @@ def test_actions_in_the_other_order_name_the_setting(tmp_path):
         play(tmp_path, [SPY, stubborn], mt_act_order="new_method")
 
 
+def test_a_fraction_is_refused_as_a_choice_and_passes_where_none_is_declared(tmp_path):
+    with pytest.raises(RunError, match=r"Team 1.*gave 1\.5 for a discrete action"):
+        play(tmp_path / "declared", team1={"choice": 1.5})
+    summary, *_ = play(tmp_path / "free", team1={"choice": 1.5}, mission={"n_actions": 0})
+    assert summary["teams"][1]["return_mean"] == 3
+
+
 def test_it_drives_a_built_in_mission(tmp_path):
     summary, spy = play(tmp_path, [SPY], "classic->CartPole-v1")
     assert spy.told[0]["Latest-Obs"].shape == (2, 1, 4)

@@ -55,6 +55,18 @@ def test_features_come_before_a_smaller_image_on_the_teams_canvas():
     assert row[8:].tolist() == [1, 2, 0, 3, 4, 0, 0, 0, 0]
 
 
+@pytest.mark.parametrize(("declared", "obs"), [((2,), [[1], [2]]), ((2, 1), [1, 2])])
+def test_a_column_and_a_row_stand_for_each_other(declared, obs):
+    assert row_of(spaces.Box(0, 9, declared), obs).tolist() == [1, 2]
+
+
+def test_some_action_is_legal_in_every_head():
+    space = spaces.Tuple([spaces.MultiDiscrete([2, 3]), spaces.Box(1, 2, (1,))])
+    heads, values = actions.some_action(space, [0, 1, 0, 0, 1])
+    assert (heads.tolist(), values.tolist()) == ([1, 2], [1])
+    assert actions.some_action(space[1], None).tolist() == [1]
+
+
 def test_a_shaped_box_keeps_its_layout():
     assert ObsCodec(spaces.Box(0, 1, (4, 4, 2), np.uint8)).space == ObsSpace(32, layout=(4, 4, 2))
 

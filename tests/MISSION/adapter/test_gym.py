@@ -149,6 +149,20 @@ def test_tuple_spaces_are_many_agents_if_each_is_paid():
         assert pool.arrays.teams[0].reward.tolist() == [[5]]
 
 
+def test_counting_the_agents_obeys_masks_and_each_needs_its_reward():
+    with opened(OWN("MaskedPair"), success_key="goal") as pool:
+        step(pool, 3)
+        assert pool.arrays.teams[0].reward.tolist() == [[1, 2]]
+        with pytest.raises(EnvError, match=r"gave \[1\] for 2 agents"):
+            step(pool, 3)
+
+
+def test_envs_share_no_arguments_and_none_is_no_mask():
+    with opened(OWN("Eater").replace(":", ".py:"), 2, env_kwargs={"food": [1, 2]}) as pool:
+        step(pool)
+        assert pool.arrays.teams[0].reward.tolist() == [[2], [2]]
+
+
 @pytest.mark.filterwarnings("ignore:.*render_mode")
 def test_frames_are_drawn_only_when_asked_for():
     with opened(OWN("Counter"), rendering=True) as pool:
@@ -170,6 +184,7 @@ def test_frames_are_drawn_only_when_asked_for():
         ("gym->CartPole-v1", {"env_kwargs": {"gravty": 1}}, "env_kwargs.*gravty"),
         ("gym->Pendulum-v1", {"use_masks": True}, "use_masks.*no discrete actions"),
         (OWN("Loose"), {}, "env_kwargs.*kind"),
+        (OWN("Outdated"), {}, r"must return \(observation, info\)"),
         (OWN("Misdeclared"), {}, r"declares.*\(4,\).*observes the shape \(1,\)"),
     ],
 )

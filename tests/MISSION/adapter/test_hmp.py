@@ -1,6 +1,9 @@
+import threading
+
 import numpy as np
 import pytest
 
+from tests.foreign.hmp_env import Env
 from tests.foreign.pools import configure, opened, step
 from UTIL.errors import ConfigError
 
@@ -33,6 +36,24 @@ def test_an_ending_keeps_its_observation_ranking_and_info(time_limit):
         assert pool.infos[1] == {"step": 2}
 
 
+def ending_with(monkeypatch, info):
+    monkeypatch.setattr(Env, "step", lambda env, actions: (env.observe(), actions, True, info))
+
+
+def test_an_info_may_hold_a_lock_and_a_time_limit_for_each_agent(monkeypatch):
+    ending_with(monkeypatch, {"lock": threading.Lock(), "truncated": np.ones(3, bool)})
+    with opened(ENV) as pool:
+        step(pool)
+        assert pool.arrays.teams[0].truncated.all()
+        assert "lock" in pool.infos[0]
+
+
+def test_a_list_of_infos_is_refused(monkeypatch):
+    ending_with(monkeypatch, [{}] * 3)
+    with opened(ENV) as pool, pytest.raises(ConfigError, match="one dict as its info"):
+        step(pool)
+
+
 def test_each_env_keeps_its_own_global_stream_for_any_fold():
     def draws(fold):
         with opened(ENV, 4, fold) as pool:
@@ -52,6 +73,7 @@ def test_each_env_keeps_its_own_global_stream_for_any_fold():
         ({"N_AGENT_EACH_TEAM": [1, 2]}, "AGENT_ID_EACH_TEAM lists"),
         ({"AGENT_ID_EACH_TEAM": [[0, 1], [1]]}, "exactly one team"),
         ({"N_AGENT_EACH_TEAM": [1, 1], "AGENT_ID_EACH_TEAM": [[0], [1]]}, "3 observations, not 2"),
+        ({"ActAsUnity": True}, "ActAsUnity is not supported"),
         ({"n_actions": 0}, "random cannot drive.*n_actions"),
     ],
 )

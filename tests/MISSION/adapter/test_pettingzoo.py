@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 
 from tests.foreign.pools import configure, opened, step
+from UTIL.arrays import UNRANKED
 from UTIL.errors import ConfigError
 from UTIL.spaces import ActionSpace
 
@@ -24,6 +25,33 @@ def test_agents_die_and_join_and_each_reward_counts_once():
         assert team.final_obs[0].tolist() == [[0, 4], [1, 2], [2, 4]]
         assert team.alive[0].tolist() == [1, 1, 0]
         assert (arrays.final_state.tolist(), arrays.state.tolist()) == ([[4, 7]], [[0, 7]])
+
+
+def test_a_reward_for_joining_counts_and_junk_for_the_absent_does_not():
+    with opened(OWN("Welcome")) as pool:
+        returns = np.zeros(3)
+        for _ in range(4):
+            step(pool)
+            returns += pool.arrays.teams[0].reward[0]
+        assert returns.tolist() == [4, 2, 12]
+
+
+@pytest.mark.parametrize(
+    ("says", "rank"), [("team_ranking", [1, 0]), ("win", [1, 0]), ("the leaver", [0, UNRANKED])]
+)
+def test_the_last_step_outranks_what_an_agent_was_told_as_it_left(says, rank):
+    with opened(OWN("Comeback"), env_kwargs={"says": says}) as pool:
+        for _ in range(4):
+            step(pool)
+        assert pool.arrays.rank.tolist() == [rank]
+
+
+def test_an_undeclared_mask_and_an_undeclared_state_are_taken():
+    with opened(OWN("Homely")) as pool:
+        step(pool, 1)
+        team = pool.arrays.teams[0]
+        assert (team.obs.tolist(), team.mask.tolist()) == ([[[5, 1]]], [[[False, True]]])
+        assert pool.arrays.state.tolist() == [[1, 1, 1, 3]]
 
 
 def test_the_state_can_be_left_out():
@@ -90,6 +118,7 @@ def test_modules_and_ids_name_the_same_env(name):
         ("mpe2.simple_tag_v4", {"env_kwargs": {"n_wolves": 1}}, "env_kwargs.*n_wolves"),
         ("mpe2.simple_tag_v4:env", {}, "must be a parallel env"),
         ("tests.foreign.pools", {}, "has no parallel_env"),
+        ("tests.foreign.zoo:Outdated", {}, r"must return \(observation, info\)"),
     ],
 )
 def test_mistakes_are_config_errors(name, settings, message):
