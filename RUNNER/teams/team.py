@@ -136,11 +136,12 @@ def shaped_actions(algorithm: Algorithm, actions: Any, view: View) -> Array:
     array = array.reshape(shape)
     if not np.isfinite(array[view.acting]).all():
         raise DivergedError(f"{name}.act gave an action that is NaN or infinite")
-    chosen = array[view.acting][:, : len(algorithm.setup.spec.action.choices)]
-    if (fractions := chosen[chosen % 1 != 0]).size:
+    choices = algorithm.setup.spec.action.choices
+    chosen = array[view.acting][:, : len(choices)]
+    if (wrong := chosen[(chosen % 1 != 0) | (chosen < 0) | (chosen >= choices)]).size:
         raise RunError(
-            f"Team {algorithm.setup.team}'s algorithm gave {fractions[0]:g} for a discrete action,"
-            " which must be a whole number."
+            f"Team {algorithm.setup.team}'s algorithm gave {wrong[0]:g} for a discrete action,"
+            f" which must be a whole number from 0 to below {' and '.join(map(str, choices))}."
         )
     return np.where(view.acting[..., None], array, 0)
 

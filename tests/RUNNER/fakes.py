@@ -104,6 +104,11 @@ class Eager(Clerk):
         self.update_due, self.frames = True, 1
 
 
+class Overreaching(Algorithm):
+    def act(self, view):
+        return np.full(view.acting.shape, 2)
+
+
 class Transposed(Algorithm):
     def act(self, view):
         return np.zeros(view.acting.shape[::-1], int)

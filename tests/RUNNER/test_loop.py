@@ -136,6 +136,11 @@ def test_actions_of_the_wrong_shape_are_named(tmp_path):
         train(tmp_path / "run", teams=["tests.RUNNER.fakes->Transposed"])
 
 
+def test_a_choice_that_does_not_exist_is_named(tmp_path):
+    with pytest.raises(RunError, match=r"gave 2 for a discrete action.* below 2"):
+        train(tmp_path / "run", teams=["tests.RUNNER.fakes->Overreaching"])
+
+
 def test_nothing_piles_up_over_many_short_episodes(tmp_path, monkeypatch):
     samples, add = [], Journal.add
 
