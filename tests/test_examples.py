@@ -1,0 +1,48 @@
+"""Every file under examples/ is sound, and every run among them starts."""
+
+import json
+
+import pytest
+
+from RUNNER import run
+from RUNNER.cli import main
+from RUNNER.config import resolve
+from tests.helpers import ROOT
+from UTIL.errors import ConfigError
+
+pytestmark = pytest.mark.slow
+
+# The sweeps' and the leaderboard's files run in the tests of those commands.
+RUNS = [path.name for path in sorted((ROOT / "examples").glob("*.jsonc"))]
+RUNS = [name for name in RUNS if not name.startswith("sweep_")]
+BRIEF = {
+    **dict.fromkeys(("max_env_steps", "max_n_episode", "max_minutes")),
+    **{"n_parallel_frame": 3, "num_threads": 2, "test_epoch": 1, "fold": "inline", "seed": 1},
+}
+
+
+@pytest.mark.parametrize("name", RUNS)
+def test_an_example_passes_check_and_runs_for_a_few_frames(name, tmp_path, capfd, monkeypatch):
+    path = ROOT / "examples" / name
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "datasets"))
+    try:
+        config = resolve(path, BRIEF)
+    except ConfigError as error:
+        if "pip install" in str(error):
+            pytest.skip(str(error))
+        raise
+    assert main(["--cfg", str(path), "--check", "--json"]) == 0
+    assert json.loads(capfd.readouterr().out)["global"]["env_name"] == config.run.env_name
+
+    brief = BRIEF | {"logdir": str(tmp_path / "run")}
+    if "NoFrameskip" in config.run.env_name:  # an untrained player can idle for half an hour
+        brief["mission.env_kwargs"] = {"max_num_frames_per_episode": 400}
+    if config.offline:
+        record = ["--set", 'mission.TEAM_NAMES=["random"]', "num_threads=2", "fold=inline"]
+        record += ["--dataset", "brief-v0", "--episodes", "2"]
+        assert main(["collect", "--cfg", str(path), *record]) == 0
+        brief["team0.dataset"] = "brief-v0"
+    summary = run(path, brief)
+
+    assert (summary["status"], summary["frames"]) == ("finished", 3)
+    assert all(team["return_mean"] is not None for team in summary["teams"])
