@@ -31,3 +31,7 @@ def write_text(path: Path, text: str) -> None:
 
 def write_json(path: Path, value: Any) -> None:
     write_text(path, json.dumps(value, indent=2, ensure_ascii=False) + "\n")
+
+
+def expand_home(path: str | Path) -> str:
+    return os.path.expanduser(path)  # noqa: PTH111 - pathlib's raises for a name such as ~draft

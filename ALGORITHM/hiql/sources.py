@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from UTIL.files import expand_home
 from UTIL.minari_store import dataset_folder, import_extra
 from UTIL.spaces import Array
 
@@ -30,7 +31,7 @@ class Recording:
 
 
 def read_recording(source: str) -> Recording:
-    path = Path(source).expanduser()
+    path = Path(expand_home(source))
     try:
         if path.is_file():
             return _from_file(path)
@@ -94,7 +95,11 @@ def _from_minari(folder: Path) -> Recording:
             "fetch one with `minari download`, or record one with `collect`"
         )
     import_extra("h5py")
-    dataset = import_extra("minari").MinariDataset(data)
+    minari = import_extra("minari")
+    try:
+        dataset = minari.MinariDataset(data)
+    except Exception as error:  # it trusts its metadata, by which it imports packages and envs
+        raise BadData(f"cannot be opened by Minari ({type(error).__name__}: {error})") from None
     episodes = [_episode(episode) for episode in dataset if len(episode)]
     if not episodes:
         raise BadData("is empty")

@@ -7,10 +7,10 @@ from importlib.util import find_spec
 
 from MISSION.env_router import Route
 from RUNNER.config.addresses import dotted
-from RUNNER.config.sources import expand_home
 from RUNNER.run_config import RunConfig, supports
 from UTIL.config_args import declared
 from UTIL.errors import SettingError
+from UTIL.files import expand_home
 from UTIL.global_config import BUDGETS, GlobalConfig
 from UTIL.settings import LearnerSettings
 

@@ -1,6 +1,5 @@
 """Files, what they extend, and overrides, as one list of sections: the last has the last word."""
 
-import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +9,7 @@ from typing import Any
 from UTIL import jsonc
 from UTIL.coercion import read_typed
 from UTIL.errors import ConfigError
+from UTIL.files import expand_home
 from UTIL.run_folder import EXPERIMENT
 
 Source = str | Path | Mapping[str, Any]
@@ -86,10 +86,6 @@ def _inherited(table: Mapping[str, Any], folder: Path, seen: tuple[Path, ...]) -
     if len(seen) > jsonc.MAX_DEPTH:
         raise ConfigError(f"{place}: over {jsonc.MAX_DEPTH} files extend one another")
     return _from_table(jsonc.read(path), path.parent, (*seen, path.resolve()))
-
-
-def expand_home(path: str | Path) -> str:
-    return os.path.expanduser(path)  # noqa: PTH111 - pathlib's raises for a name such as ~draft
 
 
 def written_path(path: str | Path) -> Path:

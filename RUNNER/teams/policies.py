@@ -4,12 +4,12 @@ import dataclasses
 from pathlib import Path
 from typing import Any
 
-from RUNNER.config.sources import expand_home
 from RUNNER.run_config import TeamConfig
 from UTIL import tensor_files
 from UTIL.algorithm import Algorithm, Policy
 from UTIL.config_args import declared, values
 from UTIL.errors import ConfigError
+from UTIL.files import expand_home
 from UTIL.run_folder import CHECKPOINTS, FORMAT
 from UTIL.settings import LearnerSettings, Mark
 from UTIL.spaces import TeamSpec

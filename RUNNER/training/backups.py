@@ -4,9 +4,9 @@ import os
 from collections.abc import Callable
 from pathlib import Path
 
-from RUNNER.config.sources import expand_home
 from RUNNER.run_config import RunConfig
 from UTIL.errors import ConfigError
+from UTIL.files import expand_home
 from UTIL.run_folder import BACKUPS
 from UTIL.upload.secrets import copy_without_secrets
 

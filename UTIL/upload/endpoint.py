@@ -10,6 +10,7 @@ from pathlib import Path
 import paramiko
 
 from UTIL.errors import UploadError
+from UTIL.files import expand_home
 from UTIL.upload.settings import UploadConfig
 
 SSH_PORT = 22
@@ -33,17 +34,15 @@ class Endpoint:
 
     @classmethod
     def of(cls, cfg: UploadConfig) -> "Endpoint":
-        alias, given_port = cfg.host_and_port()
+        alias, port = cfg.host_and_port()
         try:
-            return cls._from_options(cfg, alias, given_port, _ssh_options(alias))
+            return cls._from_options(cfg, alias, _ssh_options(alias, port, cfg.usr))
         except (OSError, ValueError, paramiko.SSHException) as error:
             raise UploadError(f"~/.ssh/config cannot be read: {error}") from None
 
     @classmethod
-    def _from_options(
-        cls, cfg: UploadConfig, alias: str, given_port: int | None, options: dict
-    ) -> "Endpoint":
-        host, port = options["hostname"], given_port or int(options.get("port", SSH_PORT))
+    def _from_options(cls, cfg: UploadConfig, alias: str, options: dict) -> "Endpoint":
+        host, port = options["hostname"], int(options.get("port", SSH_PORT))
         trusted = shlex.split(options.get("userknownhostsfile", _DEFAULT_KNOWN_HOSTS))
         trusted = [cfg.known_hosts] if cfg.known_hosts else [*trusted, _SYSTEM_KNOWN_HOSTS]
         listed_as = host if port == SSH_PORT else f"[{host}]:{port}"
@@ -51,21 +50,23 @@ class Endpoint:
             alias=alias,
             host=host,
             port=port,
-            user=cfg.usr or options.get("user") or getpass.getuser(),
+            user=options.get("user") or getpass.getuser(),
             key_name=options.get("hostkeyalias", listed_as).lower(),
-            known_hosts=tuple(Path(path).expanduser() for path in trusted),
+            known_hosts=tuple(Path(expand_home(path)) for path in trusted),
             identity_files=tuple(
-                Path(path).expanduser() for path in options.get("identityfile", _DEFAULT_KEYS)
+                Path(expand_home(path)) for path in options.get("identityfile", _DEFAULT_KEYS)
             ),
             identities_only=options.get("identitiesonly", "no").lower() == "yes",
             proxy=_proxy(options, host, port),
         )
 
 
-def _ssh_options(alias: str) -> dict:
+def _ssh_options(alias: str, port: int | None, user: str | None) -> dict:
+    """The given port and user come first, so that they win, also in a proxy's %p and %r."""
+    given = "".join(f"{key} {value}\n" for key, value in (("Port", port), ("User", user)) if value)
     path = Path("~/.ssh/config").expanduser()
     text = _with_includes(path, depth=0) if path.exists() else ""
-    return paramiko.SSHConfig.from_text(text).lookup(alias)
+    return paramiko.SSHConfig.from_text(given + text).lookup(alias)
 
 
 def _with_includes(path: Path, depth: int) -> str:

@@ -2,7 +2,8 @@
 
 import json
 import os
-from collections.abc import Callable, Iterator
+import re
+from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from fnmatch import fnmatch
@@ -35,6 +36,15 @@ class LocalRun:
             return str(json.loads((self.folder / INFO).read_bytes())["run_id"])
         except (OSError, ValueError, KeyError, TypeError):
             raise UploadError(f"{self.folder / INFO} is missing or has no run_id.") from None
+
+    def is_behind(self, names: Collection[str]) -> bool:
+        """Whether another copy of this run, which has these files, has been trained further."""
+        own = [f"{CHECKPOINTS}/{path.name}" for path in (self.folder / CHECKPOINTS).glob("*")]
+        for kind in ("resume", "policy"):  # either copy may lack the resume states
+            ours, theirs = _numbers(kind, own), _numbers(kind, names)
+            if ours and theirs:
+                return max(ours) < max(theirs)
+        return False
 
     def is_left_out(self, name: str) -> bool:
         """Whether the file is here, but stays here by the user's choice."""
@@ -78,3 +88,8 @@ class LocalRun:
         if name not in self._sums or self._sums[name][0] != version:
             self._sums[name] = version, sha256_of(file, status.st_size, still_working)
         return OpenFile(name, file, status.st_size, self._sums[name][1])
+
+
+def _numbers(kind: str, names: Collection[str]) -> list[int]:
+    matches = (re.fullmatch(rf"{CHECKPOINTS}/{kind}_([0-9]+)\.pt", name) for name in names)
+    return [int(match[1]) for match in matches if match]

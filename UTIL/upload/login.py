@@ -8,6 +8,7 @@ from pathlib import Path
 import paramiko
 
 from UTIL.errors import UploadError
+from UTIL.files import expand_home
 from UTIL.upload.endpoint import Endpoint
 from UTIL.upload.settings import PASSWORD_VARIABLE, UploadConfig
 
@@ -39,9 +40,10 @@ def _ways(
     with_key, password = partial(transport.auth_publickey, endpoint.user), cfg.password()
     locked_key = ""
     if cfg.key_file:
-        if not Path(cfg.key_file).expanduser().is_file():
+        key_file = Path(expand_home(cfg.key_file))
+        if not key_file.is_file():
             raise UploadError(f"key_file: there is no file {cfg.key_file}")
-        if key := _private_key(Path(cfg.key_file).expanduser(), password):
+        if key := _private_key(key_file, password):
             yield f"the key {cfg.key_file}", partial(with_key, key)
         else:
             locked_key = cfg.key_file  # the agent may hold it unlocked

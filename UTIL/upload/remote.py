@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import paramiko
 
+from UTIL.errors import UploadError
 from UTIL.files import PARTIAL_SUFFIX
 from UTIL.upload.manifest import MANIFEST, Entry, Manifest, staged_name
 
@@ -35,6 +36,9 @@ class RemoteFolder:
             return {entry.filename: entry for entry in self.sftp.listdir_attr(self.path)}
         except FileNotFoundError:
             return {}
+        except UnicodeDecodeError as error:
+            name = error.object.decode(errors="replace")
+            raise UploadError(f"the name {self.at(name)!r} is not UTF-8: rename it.") from None
 
     def make(self) -> None:
         if self.stat():

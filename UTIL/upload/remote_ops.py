@@ -38,6 +38,11 @@ def _words(template: str) -> list[str]:
             "remote_server_ops",
             f"runs without a shell, so {min(operators)} would not work; put it in a script",
         )
+    if words and re.match(r"\w+=", words[0]):  # as in SSHPASS=..., which a failure would echo
+        raise SettingError(
+            "remote_server_ops",
+            "runs without a shell, so it cannot start with NAME=value; export that before the run",
+        )
     return words
 
 

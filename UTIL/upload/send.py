@@ -33,7 +33,7 @@ def send_run(
     """Bring `remote_dir/note` up to date, and return the names of the files that travelled."""
     root = RemoteFolder(session.sftp, remote_dir)
     folder = root.within(note)
-    old = _claim(root, note, run.run_id(), say)
+    old = _claim(root, note, run, say)
     _rename_staged(folder, old)
     intact = _intact(folder, old)
     files = {name: entry for name, entry in intact.items() if run.is_left_out(name)}
@@ -64,22 +64,28 @@ def send_run(
     return [name for name, entry in files.items() if intact.get(name) is not entry]
 
 
-def _claim(root: RemoteFolder, note: str, run_id: str, say: Callable[[str], None]) -> Manifest:
+def _claim(root: RemoteFolder, note: str, run: LocalRun, say: Callable[[str], None]) -> Manifest:
     """Make the note's folder this run's, and return what it holds."""
-    folder = root.within(note)
+    folder, run_id = root.within(note), run.run_id()
+
+    def is_replaceable(copy: Manifest) -> bool:
+        return copy.run_id == run_id and not run.is_behind(copy.files)
+
     found = _manifest_if_sound(folder)
-    if found and found.run_id == run_id:
+    if found and is_replaceable(found):
         return found
     if any(not re.fullmatch(_STAGED, name) for name in folder.listing()):
         stem = _shelf_name(note, found.run_id if found else "unknown")
         names = itertools.chain([stem], (f"{stem}-{n}" for n in itertools.count(2)))
         shelf = next(root.within(name) for name in names if not root.stat(name))
         folder.move_to(shelf)
-        say(f"Moved another run with this note to {shelf.path} on the server.")
+        later = found and found.run_id == run_id
+        moved = "a later copy of this run" if later else "another run with this note"
+        say(f"Moved {moved} to {shelf.path} on the server.")
     # Two live runs with one note displace each other in turn: each takes its own folder back.
     shelved = root.within(_shelf_name(note, run_id))
     found = _manifest_if_sound(shelved)
-    if found and found.run_id == run_id and not folder.stat():
+    if found and is_replaceable(found) and not folder.stat():
         shelved.move_to(folder)
         return found
     folder.make()

@@ -102,6 +102,7 @@ def test_a_file_cut_short_is_refused(tmp_path, name, message):
     [
         (None, "needs one"),
         ("absent.hdf5", "does not exist"),
+        ("~data/absent.npz", "does not exist"),
         ("D4RL/antmaze/umaze-v1", "no Minari dataset in .*umaze-v1. Nothing is downloaded"),
     ],
 )
@@ -110,3 +111,11 @@ def test_missing_data_is_named_and_never_fetched(tmp_path, monkeypatch, source, 
     with pytest.raises(SettingError, match=message):
         Dataset(source, TEAM, 0)
     assert not (tmp_path / "minari").exists()
+
+
+@pytest.mark.parametrize("metadata", ["[]", '{"observation_space": "3"}', "{"])
+def test_metadata_that_minari_cannot_use_is_refused(tmp_path, metadata):
+    pytest.importorskip("minari")
+    (tmp_path / "metadata.json").write_text(metadata)
+    with pytest.raises(SettingError, match="cannot be opened by Minari"):
+        Dataset(str(tmp_path), TEAM, 0)

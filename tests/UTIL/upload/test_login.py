@@ -6,6 +6,7 @@ import pytest
 from tests.helpers import wait_until
 from tests.ssh_server import PASSWORD, USER, Relay, keygen
 from UTIL.errors import SettingError, UploadError
+from UTIL.upload.endpoint import Endpoint
 from UTIL.upload.settings import UploadConfig
 
 FROM_SSH_CONFIG = {"addr": "store", "usr": None, "key_file": None, "known_hosts": None}
@@ -90,6 +91,22 @@ def test_the_ssh_config_and_what_it_includes(site, home):
     (home / ".ssh" / "more" / "lab").write_text(ssh_config_entry(site))
     site.upload(**FROM_SSH_CONFIG)
     assert site.in_step()
+
+
+def test_the_given_port_and_user_reach_a_proxy_command(home):
+    entry = "Port 7\nHost store\n User other\n ProxyCommand relay %r %h %p\n"
+    (home / ".ssh" / "config").write_text(entry)
+    endpoint = Endpoint.of(UploadConfig(addr="store:2222", usr="me"))
+    assert (endpoint.user, endpoint.port) == ("me", 2222)
+    assert endpoint.proxy[-1] == "exec relay me store 2222"
+
+
+@pytest.mark.parametrize(
+    ("setting", "message"), [("key_file", "there is no file"), ("known_hosts", "is unknown")]
+)
+def test_a_tilde_without_its_slash_gets_a_message(site, setting, message):
+    with pytest.raises(UploadError, match=message):
+        site.upload(**{setting: "~.ssh/file"})
 
 
 def test_a_jump_host(site, server, home):

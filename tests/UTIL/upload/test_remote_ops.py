@@ -35,7 +35,10 @@ def test_a_failure_is_one_line_without_the_arguments(tmp_path, monkeypatch, temp
     assert "hunter2" not in line
 
 
-@pytest.mark.parametrize("template", ["cp 'LOCALFILE", "cat LOCALFILE | wc", "true && true"])
+@pytest.mark.parametrize(
+    "template", ["cp 'LOCALFILE", "cat LOCALFILE | wc", "true && true", "SSHPASS=hunter2 true"]
+)
 def test_what_needs_a_shell_is_refused(template):
-    with pytest.raises(SettingError, match="remote_server_ops"):
+    with pytest.raises(SettingError, match="remote_server_ops") as refusal:
         check_remote_ops(template)
+    assert "hunter2" not in str(refusal.value)

@@ -1,8 +1,10 @@
 import hashlib
 import json
+import os
 import shlex
 import shutil
 import socket
+import sys
 import threading
 
 import pytest
@@ -73,6 +75,29 @@ def test_another_run_with_the_same_note_is_kept(site):
     (kept,) = (site.remote.parent / ".previous").iterdir()
     assert str(kept) in site.said[-2]
     assert site.files(site.download(f".previous/{kept.name}")) == first
+
+
+@pytest.mark.parametrize("kind", ["resume", "policy"])
+def test_an_earlier_copy_of_a_run_does_not_replace_a_later_one(site, kind):
+    site.write(f"checkpoints/{kind}_9.pt", b"earlier")
+    site.write(f"checkpoints/{kind}_10.pt", b"later")
+    later = site.files(site.local)
+    site.upload()
+    (site.local / f"checkpoints/{kind}_10.pt").unlink()
+    site.upload()
+    site.upload()
+    (kept,) = (site.remote.parent / ".previous").iterdir()
+    assert site.files(kept) == later
+    assert site.in_step()
+    assert sum("a later copy of this run" in line for line in site.said) == 1
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs file names of any bytes")
+def test_a_name_on_the_server_that_is_not_utf8_is_named(site):
+    site.upload()
+    (site.remote / os.fsdecode(b"caf\xe9.txt")).touch()
+    with pytest.raises(UploadError, match=r"caf.\.txt. is not UTF-8"):
+        site.upload()
 
 
 def test_a_folder_that_is_no_run_is_kept(site):
