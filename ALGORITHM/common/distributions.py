@@ -6,12 +6,12 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from ALGORITHM.common.uniform import WIDEST_SPAN
 from UTIL.spaces import ActionSpace, Array
 
 # Finite, so that a row with no legal choice, such as an absent agent's, gives no NaN.
 ILLEGAL_LOGIT = -1e30
 HALF_LOG_2PI = 0.5 * math.log(2 * math.pi)
-WIDEST_SPAN = 1e30  # Some envs write "no bound" as the largest float.
 
 
 def masked(scores: Tensor, mask: Tensor | None) -> Tensor:

@@ -6,6 +6,7 @@ import numpy as np
 
 from ALGORITHM.common.network_settings import Decay, EncoderKind, check_encoder
 from ALGORITHM.common.replay import Replay
+from ALGORITHM.common.uniform import WIDEST_SPAN
 from UTIL.errors import ConfigError, SettingError
 from UTIL.settings import (
     Count,
@@ -22,7 +23,6 @@ from UTIL.settings import (
 from UTIL.spaces import TeamSpec
 
 Rate = Annotated[float, Range(0, 1, above_low=True)]
-NO_BOUND = 1e29  # Some envs write the largest float for infinity.
 
 
 class OffPolicySettings(LearnerSettings):
@@ -83,7 +83,7 @@ class ContinuousSettings(TransitionSettings):
             raise SettingError("critic_hidden", "needs at least one layer")
 
     def check_team(self, team: TeamSpec) -> None:
-        if np.abs([team.action.low, team.action.high]).max() >= NO_BOUND:
+        if np.subtract(team.action.high, team.action.low).max() >= WIDEST_SPAN:
             raise ConfigError(
                 f"team {team.name!r} has actions without bounds, which sac, td3 and crossq cannot"
                 " squash into: bound the env's action space, or use ppo"

@@ -5,6 +5,8 @@ import numpy as np
 from UTIL.spaces import ActionSpace, Array
 from UTIL.view import View
 
+WIDEST_SPAN = 1e30  # Some envs write "no bound" as the largest float.
+
 
 def uniform_actions(space: ActionSpace, view: View) -> Array:
     """[env, agent, width]. An unbounded value is drawn from a unit normal instead."""
@@ -20,7 +22,7 @@ def uniform_actions(space: ActionSpace, view: View) -> Array:
         start += n_choices
     bounds = zip(space.low, space.high, strict=True)
     for column, (low, high) in enumerate(bounds, start=len(space.choices)):
-        if np.isfinite(high - low):
+        if high - low < WIDEST_SPAN:
             actions[..., column] = view.rng.uniform(low, high, agents)
         else:
             actions[..., column] = np.clip(view.rng.standard_normal(agents), low, high)
