@@ -11,7 +11,6 @@ from MISSION.adapter.driver import Driver
 from MISSION.adapter.mission import PythonMission
 from MISSION.adapter.observations import MASK_KEY
 from RUNNER.config import injected, resolve
-from RUNNER.config.sources import expand_home
 from RUNNER.run_config import RunConfig
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.policies import find_policy_file, read_policy_file
@@ -19,6 +18,7 @@ from RUNNER.teams.team import LocalTeam
 from UTIL.algorithm import Policy
 from UTIL.arrays import Arrays, TeamArrays
 from UTIL.errors import ConfigError
+from UTIL.files import expand_home
 from UTIL.seeds import Stream, generator
 from UTIL.spaces import Array, TeamSpec
 from UTIL.view import View

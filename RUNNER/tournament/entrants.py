@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from RUNNER.config import check_supported, team_config
-from RUNNER.config.sources import expand_home
 from RUNNER.run_config import RunConfig, TeamConfig
 from RUNNER.teams.factory import Factory
 from RUNNER.teams.policies import misfit
 from UTIL.algorithm import Policy
 from UTIL.errors import ConfigError
+from UTIL.files import expand_home
 from UTIL.run_folder import CHECKPOINTS
 from UTIL.settings import LearnerSettings
 
