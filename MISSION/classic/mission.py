@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from MISSION.classic import scenes, scripts
-from MISSION.compiled.mission import CompiledMission, World, stat_names
+from MISSION.compiled.mission import CompiledMission, World
 from UTIL.scene import Scene
 from UTIL.settings import Count, MissionSettings
 from UTIL.spaces import ActionSpace, Array, EnvSpec, ObsSpace, TeamSpec
@@ -48,7 +48,7 @@ class Classic(CompiledMission):
     def spec(self) -> EnvSpec:
         task = TASKS[self.name]
         team = TeamSpec("agent", 1, ObsSpace(task.features, layout=(task.features,)), task.action)
-        return EnvSpec(teams=(team,), stat_names=stat_names("solved"), has_wins=False)
+        return EnvSpec(teams=(team,), stat_names=("solved",), has_wins=False)
 
     def script(self, spec: EnvSpec, team: int) -> Script:
         return TASKS[self.name].script

@@ -177,5 +177,4 @@ cdef class Kernel:
             sizeof(float) * self.state_width,
         )
         self.done[env.index] = True
-        stats[0] = env.clock.steps
-        self.conclude(env, rank, stats + 1)
+        self.conclude(env, rank, stats)

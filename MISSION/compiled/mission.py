@@ -21,11 +21,6 @@ World = dict[str, Array]  # one env's tables: records [row]
 NEAREST = 4  # neighbours on a shortlist, as in geometry.pxd
 
 
-def stat_names(*names: str) -> tuple[str, ...]:
-    """The statistic that every kernel writes, then those of a mission's `conclude`."""
-    return ("episode_steps", *names)
-
-
 def entity_rows(own: int, *groups: tuple[int, int]) -> ObsSpace:
     """Rows of `own` features, then of each group's (count, width) entities."""
     features = own + sum(count * width for count, width in groups)

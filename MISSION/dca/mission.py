@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from MISSION.compiled.mission import NEAREST, CompiledMission, World, entity_rows, stat_names
+from MISSION.compiled.mission import NEAREST, CompiledMission, World, entity_rows
 from MISSION.compiled.shapes import plain, points, shapes
 from MISSION.dca import rules
 from MISSION.dca.script import assault
@@ -41,7 +41,7 @@ class Dca(CompiledMission):
         return EnvSpec(
             teams=teams,
             state_width=1 + len(teams) * rules.TEAM_STATE_WIDTH,
-            stat_names=stat_names(*(f"survivors_{team.name}" for team in teams)),
+            stat_names=tuple(f"survivors_{team.name}" for team in teams),
             has_wins=True,
             symmetric=True,
         )

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from MISSION.compiled.mission import CompiledMission, World, entity_rows, stat_names
+from MISSION.compiled.mission import CompiledMission, World, entity_rows
 from MISSION.compiled.shapes import points, shapes
 from UTIL.errors import SettingError
 from UTIL.scene import Scene
@@ -49,7 +49,7 @@ class Cargo(CompiledMission):
         return EnvSpec(
             teams=(TeamSpec("workers", self.cfg.n_worker, obs, ActionSpace((len(MOVES),))),),
             state_width=n_cargo * CARGO_STATE_WIDTH,
-            stat_names=stat_names("lifted", "delivered"),
+            stat_names=("lifted", "delivered"),
             has_wins=True,
         )
 

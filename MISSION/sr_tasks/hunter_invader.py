@@ -4,7 +4,7 @@ from typing import Annotated
 
 import numpy as np
 
-from MISSION.compiled.mission import NEAREST, CompiledMission, World, entity_rows, stat_names
+from MISSION.compiled.mission import NEAREST, CompiledMission, World, entity_rows
 from MISSION.compiled.shapes import points, shapes
 from MISSION.sr_tasks.assignment import assigned_offsets
 from UTIL.scene import Scene
@@ -37,7 +37,7 @@ class HunterInvader(CompiledMission):
         return EnvSpec(
             teams=(TeamSpec("hunters", self.cfg.n_hunter, obs, ActionSpace((len(MOVES),))),),
             state_width=self.cfg.n_invader * INVADER_STATE_WIDTH,
-            stat_names=stat_names("stopped"),
+            stat_names=("stopped",),
             has_wins=True,
         )
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from MISSION.compiled.mission import CompiledMission, World, entity_rows, stat_names
+from MISSION.compiled.mission import CompiledMission, World, entity_rows
 from MISSION.compiled.shapes import points, shapes
 from MISSION.sr_tasks.assignment import assigned_offsets
 from UTIL.scene import Scene
@@ -39,7 +39,7 @@ class Spread(CompiledMission):
         return EnvSpec(
             teams=(TeamSpec("agent", n, obs, action),),
             state_width=6 * n,
-            stat_names=stat_names("covered", "collisions"),
+            stat_names=("covered", "collisions"),
             has_wins=False,
         )
 

@@ -50,7 +50,9 @@ class Rig:
     def play(self, *players):
         """One episode in each env. Gives the returns [env, team]; ranks and stats stay in place."""
         returns = np.zeros(self.arrays.rank.shape)
+        self.lengths = np.zeros(len(returns))
         while self.arrays.active.any():
+            self.lengths += self.arrays.active
             self.step(*players)
             returns += np.stack([team.reward.mean(1) for team in self.teams], axis=1)
             self.arrays.active[self.arrays.done] = False

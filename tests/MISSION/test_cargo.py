@@ -109,7 +109,7 @@ def test_the_script_wins_and_random_does_not(n_worker, n_envs):
     assert np.median(returns) == pytest.approx(1.8)
     rig.play(rig.random)
     assert (rig.arrays.rank == 0).mean() < 0.05
-    assert np.median(rig.stat("episode_steps")) == 150
+    assert np.median(rig.lengths) == 150
 
 
 def test_too_few_carriers_for_the_cargos_is_refused():

@@ -91,19 +91,18 @@ def test_a_paused_env_stands_still_with_clear_flags(make):
 
 
 def test_each_life_ends_exactly_once(make):
-    rig, lengths, episodes = make(4), np.zeros(4), 0
+    rig, episodes = make(4), 0
     for _ in range(STEPS):
         acted = [team.alive.copy() for team in rig.teams]
         rig.step(rig.clumsy)
-        done, lengths = rig.arrays.done, lengths + 1
+        done = rig.arrays.done
         for team, was_alive in zip(rig.teams, acted, strict=True):
             gone = was_alive & (done[:, None] | ~team.alive)
             np.testing.assert_array_equal(team.terminated.astype(int) + team.truncated, gone)
             assert team.alive[done].all()
             assert not team.reward[~was_alive].any()
-        np.testing.assert_array_equal(rig.stat("episode_steps")[done], lengths[done])
         assert ((rig.arrays.rank[done] >= 0) == rig.spec.has_wins).all()
-        lengths[done], episodes = 0, episodes + done.sum()
+        episodes += done.sum()
     assert episodes >= 4
 
 

@@ -100,7 +100,7 @@ def test_the_kernel_follows_the_rules(sizes, steps, shaping):
         assert not seen[~rules.alive].any()
         if rules.over:
             assert rig.arrays.rank[0].tolist() == rules.places.tolist()
-            assert rig.arrays.stats[0, 1:].tolist() == rules.counts().tolist()
+            assert rig.arrays.stats[0].tolist() == rules.counts().tolist()
             episodes += 1
     assert episodes > 0
 
