@@ -7,7 +7,7 @@ import pytest
 from RUNNER import run
 from RUNNER.cli import main
 from RUNNER.config import resolve
-from tests.helpers import ROOT
+from tests.helpers import ROOT, config_file
 from UTIL.errors import ConfigError
 
 pytestmark = pytest.mark.slow
@@ -38,9 +38,11 @@ def test_an_example_passes_check_and_runs_for_a_few_frames(name, tmp_path, capfd
     if "NoFrameskip" in config.run.env_name:  # an untrained player can idle for half an hour
         brief["mission.env_kwargs"] = {"max_num_frames_per_episode": 400}
     if config.offline:
-        record = ["--set", 'mission.TEAM_NAMES=["random"]', "num_threads=2", "fold=inline"]
-        record += ["--dataset", "brief-v0", "--episodes", "2"]
-        assert main(["collect", "--cfg", str(path), *record]) == 0
+        mission = {"env_kwargs": config.mission.cfg.env_kwargs}
+        player = config_file(
+            tmp_path / "player", config.run.env_name, ["random"], mission=mission, fold="inline"
+        )
+        assert main(["collect", "--cfg", str(player), "--dataset=brief-v0", "--episodes=2"]) == 0
         brief["team0.dataset"] = "brief-v0"
     summary = run(path, brief)
 
