@@ -42,9 +42,12 @@ class Stored:
 
 def stored_policies(config: RunConfig, say: Callable[[str], None]) -> Stored:
     run = config.run
-    if run.checkpoint == "latest" and not any(map(_learns_weights, config.teams)):
+    try:
+        path = find_policy_file(run.checkpoint, run.logdir)
+    except ConfigError:
+        if run.checkpoint != "latest" or any(map(_learns_weights, config.teams)):
+            raise
         return Stored([None] * len(config.teams), None, {})
-    path = find_policy_file(run.checkpoint, run.logdir)
     content = read_policy_file(path)
     saved = content.pop("teams")
     policies: list[Policy | None] = []
