@@ -12,6 +12,7 @@ import cloudpickle
 import gymnasium
 import numpy as np
 from gymnasium.vector import AutoresetMode
+from gymnasium.vector.utils import concatenate, create_empty_array
 
 from UTIL.arrays import Allocator
 from UTIL.pool.shared import SharedBlock
@@ -72,6 +73,9 @@ class EnvHost:
         for row, env in self._each(self._envs):
             if mask[row]:
                 obs, info = env.reset(seed=seeds[row], options=options)
+                # The writers would spread a scalar over a row. This raises as SyncVectorEnv does.
+                space = env.observation_space
+                concatenate(space, [obs], create_empty_array(space, 1))
                 self._writers[row](obs)
                 self._terminated[row] = self._truncated[row] = False
                 entries.append((self._ids[row], info))

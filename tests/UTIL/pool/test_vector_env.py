@@ -201,6 +201,15 @@ def test_a_wait_can_time_out_or_be_interrupted_and_the_envs_go_on(request):
         assert envs.reset()[0].tolist() == [[0]] * 3
 
 
+def test_an_observation_of_the_wrong_size_is_refused_as_sync_does():
+    def misdeclared():
+        return gymnasium.wrappers.TransformObservation(Noise(), lambda obs: obs.flat[0], BOX)
+
+    for vector_env in (SyncVectorEnv, FoldedVectorEnv):
+        with closing(vector_env([misdeclared])) as envs, pytest.raises(ValueError):
+            envs.reset(seed=0)
+
+
 SCRIPT = """
 import sys, gymnasium, numpy as np
 from UTIL.pool import FoldedVectorEnv
