@@ -16,20 +16,20 @@ import psutil
 from benchmarks.harness import ROOT, Row, in_turn, ratio_row
 
 RUNS = 3
-UPDATES = 4
+UPDATES = 2
 ROLLOUT_STEPS = 32
 SAMPLE_EVERY_S = 0.02
 
 
 def joint_peak_mb(party: str) -> float:
-    """The largest sum of the runs' proportional set sizes, in which shared pages count once."""
+    """The largest sum of the runs' resident sizes."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         processes = [stack.enter_context(_start(Path(folder), n, party)) for n in range(RUNS)]
         peak = 0
         while any(process.poll() is None for process in processes):
             with suppress(psutil.Error):
                 live = [process for process in processes if process.poll() is None]
-                peak = max(peak, sum(process.memory_full_info().pss for process in live))
+                peak = max(peak, sum(process.memory_info().rss for process in live))
             time.sleep(SAMPLE_EVERY_S)
         if any(process.returncode for process in processes):
             raise RuntimeError("a run of the party benchmark failed")
