@@ -24,14 +24,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def main(args: argparse.Namespace) -> int:
     from RUNNER.config import as_dict, as_jsonc, resolve
     from RUNNER.ranks import own_rank
-    from RUNNER.training.backups import check_backups
+    from RUNNER.training.inputs import check_inputs
 
     flags = ["test_only=true"] * args.test_only + ["resume_mod=true"] * args.resume
     with stdout_to_stderr() if args.json or args.check else nullcontext():
         config = resolve(args.cfg, [*args.set, *flags])
         if args.check:
             if not config.run.test_only:
-                check_backups(config, config.run.resume_mod or config.run.recall_previous_session)
+                check_inputs(config, config.run.resume_mod or config.run.recall_previous_session)
             for remark in config.remarks:
                 print(remark)
         else:

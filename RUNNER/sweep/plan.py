@@ -14,7 +14,7 @@ from RUNNER.sweep import names
 from RUNNER.sweep.axes import Choice, axes_of
 from RUNNER.sweep.job import RESULT, Job, Settings
 from RUNNER.sweep.settings import SweepFile
-from RUNNER.training.backups import check_backups
+from RUNNER.training.inputs import check_inputs
 from UTIL.errors import ConfigError, TeamfoldError
 from UTIL.global_config import check_folder_name
 
@@ -41,7 +41,7 @@ def _resolve(sweep: SweepFile, choices: Sequence[Choice]) -> RunConfig:
     overrides: Overrides = [*(choice.overrides for choice in choices), *sweep.run_overrides]
     try:
         config = resolve(sweep.base, overrides)
-        check_backups(config, resuming=False)
+        check_inputs(config, resuming=False, runs_here=sweep.cfg.backend != "ray")
     except TeamfoldError as error:
         if not choices:
             raise

@@ -108,6 +108,8 @@ def test_suites_give_memory_for_one_run():
         ({"runs": [{"config.py->GlobalConfig.note": "a"}]}, "note is already decided by name"),
         ({"runs": [{"team0": {"lr": 1}}], "grid": {"team0.lr": [2]}}, "lr is already decided"),
         ({"grid": {"backup_files": [[], ["gone.py"]]}}, "no file or folder 'gone.py'"),
+        ({"grid": {"team0.init_from": [None, "gone"]}}, "init_from: no run folder"),
+        ({"runs": [{"mission.TEAM_NAMES": "frozen", "team0.checkpoint": "x"}]}, "file is at x"),
         ({"backend": "ray", "gpus": 1.5}, "gpus: must be a whole number"),
         ({"backend": "slurm", "gpus": 0.5}, "gpus: must be a whole number"),
         ({"backend": "slurm", "sbatch": {"cpus-per-task": 4}}, 'as "cores"'),
