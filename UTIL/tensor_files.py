@@ -39,6 +39,11 @@ def load(path: Path) -> dict[str, Any]:
     return _mapped(state, _unpacked)
 
 
+def is_cut_short(path: Path) -> bool:
+    """Quick, whatever the size: only the archive's end is read."""
+    return not zipfile.is_zipfile(path)
+
+
 def all_finite(state: Any) -> bool:
     if isinstance(state, dict):
         return all(map(all_finite, state.values()))

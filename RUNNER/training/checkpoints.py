@@ -38,7 +38,8 @@ class Checkpoints:
         earlier = self._numbered("resume")
         serial = earlier[-1][0] + 1 if earlier else 1
         self._save(f"resume_{serial:06d}", {"kind": "resume", **state})
-        for _, path in earlier[: 1 - RESUME_STATES_KEPT]:
+        whole = [path for _, path in earlier if not tensor_files.is_cut_short(path)]
+        for path in {path for _, path in earlier} - set(whole[1 - RESUME_STATES_KEPT :]):
             path.unlink()
 
     def newest_resume_state(self, say: Callable[[str], None]) -> State | None:

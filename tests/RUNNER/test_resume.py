@@ -122,6 +122,18 @@ def test_a_torn_checkpoint_falls_back_to_the_one_before(tmp_path, unstopped, cap
     assert timeless(folder) == timeless(unstopped[0])
 
 
+def test_a_torn_checkpoint_does_not_push_out_a_whole_one(tmp_path):
+    folder = tmp_path / "run"
+    for frames in (10, 20):
+        train(folder, n_parallel_frame=frames, resume_mod=True)
+    whole, torn = sorted((folder / "checkpoints").glob("resume_*.pt"))
+    torn.write_bytes(torn.read_bytes()[:100])
+
+    train(folder, n_parallel_frame=30, resume_mod=True)
+
+    assert whole.exists() and not torn.exists()
+
+
 def test_a_full_disk_costs_no_earlier_checkpoint(tmp_path, unstopped):
     folder = tmp_path / "run"
     train(folder, n_parallel_frame=40, fold="inline")
