@@ -123,11 +123,14 @@ def _feature_writer(leaf: Any, target: Array) -> Writer:
     if not isinstance(leaf, spaces.Discrete | spaces.MultiDiscrete):
         return _values_writer(leaf, target)
     sizes = np.ravel(leaf.n if isinstance(leaf, spaces.Discrete) else leaf.nvec)
-    offsets = sizes.cumsum() - sizes - np.ravel(leaf.start)
+    first, offsets = np.ravel(leaf.start), sizes.cumsum() - sizes
 
     def write_one_hot(value: Any) -> None:
+        choices = np.asarray(value, np.intp).ravel() - first
+        if (choices // sizes).any():  # it would mark a neighbour's place
+            raise ValueError(f"the observation {value} lies outside its space, {leaf}")
         target.fill(0)
-        target[offsets + np.asarray(value, np.intp).ravel()] = 1
+        target[offsets + choices] = 1
 
     return write_one_hot
 

@@ -31,6 +31,12 @@ def test_nested_observations_flatten_as_in_gymnasium():
     assert codec.space.parts == (("a", 6), ("b.0", 3), ("b.1", 4), ("c", 5))
 
 
+@pytest.mark.parametrize("obs", [[2, 0], [-1, 0], [0, -1], [0, 3]])
+def test_a_discrete_observation_outside_its_space_is_refused(obs):
+    with pytest.raises(ValueError, match="outside its space"):
+        row_of(spaces.MultiDiscrete([2, 3]), obs)
+
+
 @pytest.mark.parametrize(
     ("shape", "stored", "order"),
     [
