@@ -18,6 +18,8 @@ def main(args: argparse.Namespace) -> int:
     from RUNNER.live.server import PageServer
     from RUNNER.live.site import Site
 
+    if not args.folder.is_dir():
+        raise ConfigError(f"{args.folder} is not a folder")
     site = Site(args.folder)
     runs = counted(len(site.runs()), "run")
     try:

@@ -46,6 +46,8 @@ class Site:
     def runs(self) -> list[Run]:
         """Those whose files really lie in the folder, wherever their links may point."""
         root = self._folder.resolve()
+        if not root.is_dir():  # deleted while it is served
+            return []
         return [
             run
             for run in find_runs(self._folder, follow_links=False)

@@ -1,3 +1,4 @@
+import shutil
 import signal
 from urllib.parse import urlencode, urlsplit
 
@@ -104,3 +105,9 @@ def test_the_command_listens_on_loopback_until_interrupted(tmp_path):
         finally:
             process.send_signal(signal.SIGINT)
     assert process.returncode == 130
+
+
+def test_a_folder_that_is_deleted_meanwhile_shows_no_runs(url, tmp_path):
+    assert "done" in Page(get_json(url, "/runs.json")["parts"]["runs"]).text
+    shutil.rmtree(tmp_path / "runs")
+    assert "done" not in Page(get_json(url, "/runs.json")["parts"]["runs"]).text
