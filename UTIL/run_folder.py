@@ -1,5 +1,6 @@
 """A run's folder: its file names, and the lock by which one live run holds it."""
 
+import errno
 import fcntl
 import itertools
 import os
@@ -26,6 +27,17 @@ _PREVIOUS = ".previous"
 _LOCK_PATIENCE_S = 1.0  # `is_live` takes the lock for an instant
 
 
+def lock_alone(descriptor: int) -> bool:
+    """False on a disk that has no locks, as some clusters' have. Raises BlockingIOError if held."""
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError as error:
+        if error.errno not in (errno.ENOSYS, errno.ENOLCK, errno.EOPNOTSUPP):
+            raise
+        return False
+    return True
+
+
 def is_live(path: Path) -> bool:
     """Whether a running process holds this folder."""
     try:
@@ -43,6 +55,7 @@ class RunFolder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
+        self.is_guarded = True  # false where the disk has no locks
         self._lock = -1
         self._new_folders = [each for each in (path, *path.parents) if not os.path.lexists(each)]
 
@@ -121,7 +134,7 @@ class RunFolder:
             self.path.mkdir(parents=True, exist_ok=True)
             lock = os.open(self.path / _LOCK, os.O_RDWR | os.O_CREAT, 0o666)
             try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                self.is_guarded = lock_alone(lock)
                 if os.path.samestat(os.fstat(lock), (self.path / _LOCK).stat()):  # not moved since
                     return lock
             except (BlockingIOError, FileNotFoundError):

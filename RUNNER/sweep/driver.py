@@ -1,6 +1,5 @@
 """Carrying out a sweep: start what fits, see how runs end, and try again where that may help."""
 
-import fcntl
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
@@ -13,7 +12,7 @@ from RUNNER.sweep.job import BOOKKEEPING, RESULT
 from RUNNER.sweep.settings import SweepConfig
 from RUNNER.sweep.table import LiveTable, tally
 from UTIL.errors import ConfigError, RunError, TeamfoldError, UploadError
-from UTIL.run_folder import is_live
+from UTIL.run_folder import is_live, lock_alone
 from UTIL.signals import STOP_SIGNALS, StopRequest
 
 BACKENDS = {
@@ -162,7 +161,7 @@ def _sole_driver(name: str) -> Iterator[None]:
         raise ConfigError(f"cannot write to {folder.parent}: {error.strerror}") from None
     with lock:
         try:
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            lock_alone(lock.fileno())
         except BlockingIOError:
             raise ConfigError(f"the sweep {name} is already running here") from None
         yield

@@ -85,6 +85,8 @@ class Experiment:
     def _take_folder(self, held: ExitStack) -> State | None:
         held.enter_context(self._folder)
         run, say = self._config.run, self._console.say
+        if not self._folder.is_guarded:
+            say(f"This disk has no locks, so nothing keeps a second run out of {run.logdir}.")
         if not (run.resume_mod or run.recall_previous_session):
             return None
         saved = Checkpoints(self._folder.path).newest_resume_state(say)

@@ -1,5 +1,6 @@
 """What a run leaves, and `--test-only` on it."""
 
+import errno
 import shutil
 
 import pytest
@@ -214,3 +215,12 @@ def test_without_the_logger_there_are_no_metrics(tmp_path):
     train(tmp_path / "run", LADDER, [CLERK], fold="inline", activate_logger=False)
     assert not (tmp_path / "run/metrics.jsonl").exists()
     assert read_json(tmp_path / "run/summary.json")["episodes"] == 160
+
+
+def test_a_disk_without_locks_serves_with_a_warning(tmp_path, monkeypatch, capsys):
+    def refuse(*_):
+        raise OSError(errno.ENOSYS, "Function not implemented")
+
+    monkeypatch.setattr("fcntl.flock", refuse)
+    assert train(tmp_path / "run", n_parallel_frame=10)["status"] == "finished"
+    assert "This disk has no locks" in capsys.readouterr().out
