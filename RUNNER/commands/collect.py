@@ -2,7 +2,7 @@
 
 import argparse
 
-from RUNNER.commands.shared import add_set_argument
+from RUNNER.commands.shared import add_set_argument, warn_of
 from UTIL.errors import ConfigError
 
 
@@ -28,7 +28,8 @@ def main(args: argparse.Namespace) -> int:
         raise ConfigError(f"--episodes must be 1 or more, not {args.episodes}.")
     if not 0 <= args.epsilon <= 1:
         raise ConfigError(f"--epsilon must lie between 0 and 1, not {args.epsilon:g}.")
-    config = resolve(args.cfg, args.set)
+    config = resolve(args.cfg, ["test_only=true", *args.set])
+    warn_of(config.remarks)
     from RUNNER.collect.collecting import collect
 
     collect(config, args.dataset, args.episodes, args.team, args.policy, args.epsilon)

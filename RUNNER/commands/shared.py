@@ -3,7 +3,7 @@
 import argparse
 import os
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 
 
@@ -22,6 +22,11 @@ def add_set_argument(
 
 def warn(message: str) -> None:
     print(f"Warning: {message}", file=sys.stderr)
+
+
+def warn_of(remarks: Iterable[str]) -> None:
+    for remark in remarks:
+        warn(remark)
 
 
 @contextmanager

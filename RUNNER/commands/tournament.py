@@ -6,7 +6,7 @@ from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
-from RUNNER.commands.shared import add_set_argument, stdout_to_stderr
+from RUNNER.commands.shared import add_set_argument, stdout_to_stderr, warn_of
 from UTIL.errors import ConfigError
 
 
@@ -46,6 +46,7 @@ def _hold(args: argparse.Namespace) -> dict[str, Any]:
 
     episodes = [f"test_epoch={args.episodes}"] if args.episodes else []
     config = resolve(args.cfg, ["test_only=true", *args.set, *episodes])
+    warn_of(config.remarks)
 
     from RUNNER.pages.output import writing_into
     from RUNNER.tournament import entrants, playing, writing

@@ -4,7 +4,7 @@ import argparse
 import json
 from pathlib import Path
 
-from RUNNER.commands.shared import add_set_argument
+from RUNNER.commands.shared import add_set_argument, warn_of
 from UTIL.errors import ConfigError
 
 LIMITS = {"episodes": (1, None), "max_frames": (1, None), "fps": (1, 240), "width": (64, 4096)}
@@ -31,6 +31,7 @@ def main(args: argparse.Namespace) -> int:
     flags = {"checkpoint": args.checkpoint, "seed": args.seed}
     given = [f"{name}={json.dumps(value)}" for name, value in flags.items() if value is not None]
     config = resolve(args.run, ["test_only=true", *args.set, *given])
+    warn_of(config.remarks)
     out = args.out or usual_target(config)
     check_target(out, args.width)
 

@@ -143,3 +143,8 @@ def test_an_env_without_pictures_says_so(tmp_path, capsys):
     config = config_file(tmp_path / "run", "tests.probes->Bandit", ["random"], fold="inline")
     assert visualize(config) == 2
     assert "gives no picture" in capsys.readouterr().err
+
+
+def test_a_setting_that_has_no_effect_is_reported(trained, tmp_path, capsys):
+    assert visualize(trained, "--out", tmp_path / "a.html", "--set", "draw_mode=Web") == 0
+    assert "draw_mode has no effect" in capsys.readouterr().err
