@@ -104,6 +104,7 @@ def test_the_command_listens_on_loopback_until_interrupted(tmp_path):
             assert curves(url, "/runs.json") == {"a": ([1000, 2000], [1, 2])}
         finally:
             process.send_signal(signal.SIGINT)
+        assert process.communicate()[1].endswith("Interrupted.\n")
     assert process.returncode == 130
 
 
