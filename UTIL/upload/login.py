@@ -38,19 +38,20 @@ def _ways(
     transport: paramiko.Transport, endpoint: Endpoint, cfg: UploadConfig
 ) -> Generator[tuple[str, Callable[[], object]], None, None]:
     with_key, password = partial(transport.auth_publickey, endpoint.user), cfg.password()
-    locked_key = ""
+    locked_key, is_passphrase = "", False
     if cfg.key_file:
         key_file = Path(expand_home(cfg.key_file))
         if not key_file.is_file():
             raise UploadError(f"key_file: there is no file {cfg.key_file}")
         if key := _private_key(key_file, password):
             yield f"the key {cfg.key_file}", partial(with_key, key)
+            is_passphrase = not _private_key(key_file, None)  # which no server may learn
         else:
             locked_key = cfg.key_file  # the agent may hold it unlocked
     for path in endpoint.identity_files:
         if key := _private_key(path, password):
             yield f"the key {path}", partial(with_key, key)
-    if password:  # before an agent's many keys use up the attempts that the server allows
+    if password and not is_passphrase:  # before an agent's keys use up the server's attempts
         yield "the password", partial(transport.auth_password, endpoint.user, password)
     with suppress(paramiko.SSHException), closing(paramiko.Agent()) as agent:
         for key in agent.get_keys():

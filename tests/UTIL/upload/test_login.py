@@ -57,6 +57,12 @@ def test_a_locked_key_needs_its_passphrase(site, server, home):
     assert site.in_step()
 
 
+def test_the_passphrase_of_a_refused_key_is_not_sent_as_a_password(site, home):
+    keygen(home / "unknown", passphrase=PASSWORD)
+    with pytest.raises(UploadError, match=r"refused the key ~/unknown\. "):
+        site.upload(key_file="~/unknown", pwd=PASSWORD)
+
+
 def test_a_missing_key_file_is_named(site):
     with pytest.raises(UploadError, match="key_file: there is no file nowhere"):
         site.upload(key_file="nowhere")
