@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -38,7 +38,7 @@ def carry_out(cfg: SweepConfig, entries: list[Entry], table: LiveTable) -> int:
             Driver(backend, entries, table).run(stop)
     table.finish()
     states = {entry.state for entry in entries}
-    if states & {"waiting", "interrupted"}:
+    if states & {"waiting", "interrupted", "not uploaded"}:
         table.say("The same command goes on from here.")
     if stop.signal:
         return 128 + stop.signal
@@ -125,9 +125,12 @@ class Driver:
 
     def _verdict(self, entry: Entry, status: int) -> tuple[State, str]:
         if status == 0:
+            entry.job.upload_owed.unlink(missing_ok=True)
             adopted_stale = entry.job.changes()
             return ("waiting", "its config has changed") if adopted_stale else ("finished", "")
         if status == UploadError.exit_status:
+            with suppress(OSError):  # a full disk must not end the other runs
+                entry.job.upload_owed.touch()
             return "not uploaded", _last_words(entry.job.log)
         if status - 128 in STOP_SIGNALS:
             return "interrupted", ""

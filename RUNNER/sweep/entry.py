@@ -37,7 +37,7 @@ class Entry:
             entry.state, entry.remark = "skipped", "finished earlier"
             entry.read_figures()
         elif (job.folder / EXPERIMENT).exists():
-            entry.remark = "resumes"
+            entry.remark = "tries its upload again" if job.upload_owed.exists() else "resumes"
         return entry
 
     def read_figures(self) -> None:

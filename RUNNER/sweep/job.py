@@ -45,6 +45,11 @@ class Job:
         return RESULT / self.sweep / BOOKKEEPING / "runs" / f"{self.name}.{name}"
 
     @property
+    def upload_owed(self) -> Path:
+        """A file that exists while the run has finished and its upload has not."""
+        return self.own_file("upload-owed")
+
+    @property
     def threads(self) -> int:
         return int(self.settings["global"]["learner_threads"])
 
@@ -62,7 +67,8 @@ class Job:
         return {k: (v, now[k]) for k, v in earlier.items() if k in now and v != now[k]}
 
     def is_done(self) -> bool:
-        return Run(self.folder).status == "finished" and not self.changes()
+        finished = Run(self.folder).status == "finished"
+        return finished and not self.changes() and not self.upload_owed.exists()
 
     def starts_afresh(self) -> bool:
         """Only a larger budget leaves the work so far true to the new config."""

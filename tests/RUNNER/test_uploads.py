@@ -119,3 +119,21 @@ def test_mistakes_on_the_command_line(upload, tmp_path, capfd):
         assert main(arguments) == 2
         assert message in capfd.readouterr().err
     assert not Path("remote").exists()
+
+
+@pytest.mark.slow
+def test_the_same_sweep_makes_up_for_a_failed_upload(upload, tmp_path, capfd):
+    def sweep(addr):
+        base = read_json(config_file(tmp_path / "run", upload=upload | {"addr": addr}))
+        del base["global"]["logdir"]
+        Path("sweep.jsonc").write_text(json.dumps({"name": "s", "base": base, "seeds": [1]}))
+        return main(["sweep", "sweep.jsonc"])
+
+    assert sweep(f"127.0.0.1:{free_port()}") == 3
+    (trained,) = map(read_json, Path("RESULT/s").glob("*/summary.json"))
+    assert sweep(upload["addr"]) == 0
+    (uploaded,) = map(read_json, Path("remote").rglob("summary.json"))
+    assert uploaded["teams"] == trained["teams"]
+    assert "tries its upload again" in capfd.readouterr().out
+    assert sweep(upload["addr"]) == 0
+    assert "1 skipped" in capfd.readouterr().out
