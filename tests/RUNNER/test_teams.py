@@ -30,6 +30,7 @@ def test_plug_ins_keep_their_own_settings_and_streams(tmp_path, capsys):
     assert "hello on" in said and "too fine" not in said
 
 
+@pytest.mark.slow
 def test_mt_parallel_gives_the_same_results_also_across_a_resume(tmp_path):
     teams, own = ["ppo", GAMBLER], {"team1": {"every": 4, "trace": "hello"}}
     together = duel(tmp_path / "together", teams, **own)

@@ -45,6 +45,7 @@ def test_no_picture_without_rows_or_without_the_logger(tmp_path, logging):
     assert not (folder / "progress.png").exists()
 
 
+@pytest.mark.slow
 def test_native_without_a_display_says_so_and_keeps_the_picture_fresh(tmp_path, monkeypatch):
     monkeypatch.setattr("sys.platform", "linux")
     for name in ("DISPLAY", "WAYLAND_DISPLAY"):

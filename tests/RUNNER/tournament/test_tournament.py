@@ -55,6 +55,7 @@ def test_files_and_teams_can_be_named(tournament, tmp_path):
     assert {row[1] for row in others} == {"a/run/latest.pt", "b/run/latest.pt"}
 
 
+@pytest.mark.slow
 def test_unlike_sides_are_rated_apart_and_returns_decide(tournament, tmp_path):
     pytest.importorskip("mpe2")
     tag = {"env_name": "pettingzoo->mpe2.simple_tag_v4", "mission": {}}
