@@ -6,6 +6,7 @@ from contextlib import AbstractContextManager, nullcontext
 from RUNNER.run_config import RunConfig, supports
 from UTIL.errors import ConfigError
 from UTIL.group import Group
+from UTIL.pool.placement import home_core
 
 SHORTEST_TIMEOUT_S = 20.0  # ranks start, and import torch, at their own pace
 
@@ -21,7 +22,10 @@ def join_ranks(config: RunConfig) -> AbstractContextManager[Group]:
     from UTIL.torch_group import TorchGroup
 
     # A rank waits for the others for as long as they may wait for a silent env, and a bit more.
-    return TorchGroup(timeout_s=config.run.step_timeout_s + SHORTEST_TIMEOUT_S)
+    timeout_s = config.run.step_timeout_s + SHORTEST_TIMEOUT_S
+    # Ranks wake each other, and Linux then often runs two on one core while another idles.
+    core = home_core(int(os.environ.get("LOCAL_RANK", 0)), _n_ranks_here())
+    return TorchGroup(timeout_s, core if config.run.learner_threads == 1 else None)
 
 
 def _n_ranks() -> int:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
 from typing import Any, Self
 
@@ -17,19 +17,26 @@ from UTIL.group import Group, T
 class TorchGroup(Group):
     """gloo carries what lies on the CPU, and nccl what lies on a GPU."""
 
-    def __init__(self, timeout_s: float) -> None:
+    def __init__(self, timeout_s: float, core: int | None = None) -> None:
+        """With a `core`, this rank and the threads and workers that it starts keep to it."""
         self.rank = int(os.environ["RANK"])
         self.size = int(os.environ["WORLD_SIZE"])
         self._timeout = timedelta(seconds=timeout_s)
+        self._core = core
+        self._undo = ExitStack()
 
     def __enter__(self) -> Self:
+        if self._core is not None:
+            self._undo.callback(os.sched_setaffinity, 0, os.sched_getaffinity(0))
+            os.sched_setaffinity(0, {self._core})
         nccl = torch.cuda.is_available() and dist.is_nccl_available()
-        with self._talking():
+        with self._talking(), _new_threads_never_preempt():
             dist.init_process_group("cpu:gloo,cuda:nccl" if nccl else "gloo", timeout=self._timeout)
         return self
 
     def __exit__(self, *_: object) -> None:
-        dist.destroy_process_group()
+        with self._undo:
+            dist.destroy_process_group()
 
     def sum(self, values: Any) -> None:
         with self._talking():
@@ -69,3 +76,25 @@ class TorchGroup(Group):
                 f"Rank {self.rank} has lost another rank, so the run ends. Launch it again with "
                 f"--resume to go on from its last checkpoint. ({first_line})"
             ) from None
+
+
+@contextmanager
+def _new_threads_never_preempt() -> Iterator[None]:
+    """gloo's socket thread spins on a lock that its other threads hold while they send.
+
+    With no core to spare it takes the holder's, and each exchange then costs a whole time slice.
+    Threads inherit the batch policy, under which one that wakes waits for its turn.
+    """
+    if not hasattr(os, "SCHED_BATCH") or os.sched_getscheduler(0) != os.SCHED_OTHER:
+        yield
+        return
+    _schedule_as(os.SCHED_BATCH)
+    try:
+        yield
+    finally:
+        _schedule_as(os.SCHED_OTHER)
+
+
+def _schedule_as(policy: int) -> None:
+    with suppress(OSError):  # some sandboxes forbid it, and only speed is at stake
+        os.sched_setscheduler(0, policy, os.sched_param(0))

@@ -14,7 +14,7 @@ from benchmarks.harness import ROOT, Row, in_turn, ratio_row
 SETTINGS = [
     "num_threads=128",
     "fold=inline",
-    "n_parallel_frame=400",
+    "n_parallel_frame=1000",
     "target_win_rate=null",
     "train_time_testing=false",
     "test_epoch=2",
@@ -39,6 +39,6 @@ def steps_per_s(n_ranks: int) -> float:
 
 
 def rows() -> Iterator[Row]:
-    samples = in_turn({"two": partial(steps_per_s, 2), "one": partial(steps_per_s, 1)}, rounds=5)
+    samples = in_turn({"two": partial(steps_per_s, 2), "one": partial(steps_per_s, 1)}, rounds=9)
     work = "PPO on cargo, 128 envs, 2 torchrun ranks of one core"
     yield ratio_row(work, samples["two"], {"1 rank": samples["one"]}, at_least=1.7)

@@ -1,6 +1,7 @@
 """One run on two real torchrun ranks."""
 
 import json
+import os
 import socket
 import subprocess
 import sys
@@ -85,6 +86,8 @@ def test_a_lost_rank_ends_the_run_and_it_resumes_exactly(tmp_path):
     try:
         wait_until(lambda: (folder / "checkpoints/latest.pt").exists(), 300)
         ranks = psutil.Process(launcher.pid).children()
+        if sys.platform == "linux" and len(cores := os.sched_getaffinity(0)) == 2:
+            assert {tuple(rank.cpu_affinity()) for rank in ranks} == {(core,) for core in cores}
         ranks[-1].kill()
         assert launcher.wait(120) != 0
         wait_until(lambda: all(map(is_gone, ranks)))
