@@ -1,8 +1,8 @@
 """`torch_path` again, for MLPs in float32 on the CPU: compiled kernels on torch's own memory."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from ALGORITHM.ppo import kernels, torch_path
 from ALGORITHM.ppo.batch import LOSS_NAMES, Batch, Inputs, Objective
 from ALGORITHM.ppo.foundation import ActorCriticSettings
 from ALGORITHM.ppo.model import Tower, by_tower
+from ALGORITHM.ppo.relay import Relay
 from ALGORITHM.ppo.rollout import Decisions
 from UTIL.algorithm import Setup
 from UTIL.group import Group
@@ -35,27 +36,47 @@ def applies(cfg: ActorCriticSettings, setup: Setup) -> bool:
 
 
 class Threads:
-    """As many as torch has, asleep between jobs. Who gets which rows never depends on timing."""
+    """As many as torch has, asleep between updates. The shares never depend on timing."""
 
     def __init__(self, n_towers: int) -> None:
         self.n_towers = n_towers
         self.count = torch.get_num_threads()
         self.helpers = ThreadPoolExecutor(self.count)  # started on first use
 
+    def worth_using(self, n_rows: int, fewest: int) -> int:
+        return max(1, min(self.count, n_rows // fewest))
+
+    def shares(self, index: Array, fewest: int) -> list[list[Array]]:
+        """The rows of `index` [1, n], by thread and tower."""
+        n = index.shape[1]
+        used = self.worth_using(n, fewest)
+        parts = (index[:, i * n // used : (i + 1) * n // used] for i in range(used))
+        return [[rows[0] for _, rows in by_tower(part, self.n_towers)] for part in parts]
+
     def run(self, work: Callable[[int, int, Array], None], index: Array, fewest: int) -> None:
         """Call `work(thread, tower, rows)` on shares of `index` [1, n]."""
-        n = index.shape[1]
-        used = max(1, min(self.count, n // fewest))
+        if self.n_towers == 1 and index.shape[1] < 2 * fewest:  # as on most frames
+            work(0, 0, index[0])
+            return
+        shares = self.shares(index, fewest)
 
         def share(thread: int) -> None:
-            own = index[:, thread * n // used : (thread + 1) * n // used]
-            for tower, rows in by_tower(own, self.n_towers):
-                work(thread, tower, rows[0])
+            for tower, rows in enumerate(shares[thread]):
+                work(thread, tower, rows)
 
-        jobs = [self.helpers.submit(share, thread) for thread in range(1, used)]
+        jobs = [self.helpers.submit(share, thread) for thread in range(1, len(shares))]
         share(0)
         for job in jobs:
             job.result()
+
+    @contextmanager
+    def helping(self, relay: Relay, n_shares: int) -> Iterator[None]:
+        try:
+            for share in range(1, n_shares):
+                self.helpers.submit(relay.help_with, share)
+            yield
+        finally:
+            relay.close()
 
 
 def _arguments(tower: Tower, last: list[Tensor], gradient: Array | None) -> tuple[Any, ...]:
@@ -120,7 +141,7 @@ class Critic(torch_path.Critic):
 
 
 class Trainer(torch_path.Trainer):
-    """Each thread sums the gradient of its own rows, and those are added in the threads' order."""
+    """Each share of a minibatch has a gradient of its own, and those are added in their order."""
 
     def __init__(
         self, actor: torch_path.Actor, critic: torch_path.Critic, optimiser: Adam, group: Group
@@ -142,25 +163,15 @@ class Trainer(torch_path.Trainer):
         weights, gradient = adam.weights.numpy(), adam.gradient.numpy()
         moments = adam.mean.numpy(), adam.square.numpy()
         settings = adam.max_grad_norm or 0, CLIP_EPS, adam.betas[0], adam.betas[1]
-        obs, context, target = batch.obs.numpy(), batch.context.numpy(), batch.target.numpy()
-        mask = batch.mask.numpy().view(np.uint8)
-        choices = batch.actions.numpy(), batch.log_prob.numpy(), batch.advantage.numpy()
         totals = np.zeros((self.threads.count, len(LOSS_NAMES) + CACHE_LINE))
-        clip, value_coef, entropy_coef = objective
-
-        def work(weight: float, thread: int, tower: int, rows: Array) -> None:
-            actor, critic, own = (
-                self.actors[thread][tower],
-                self.critics[thread][tower],
-                totals[thread],
-            )
-            actor.add_gradient(rows, obs, mask, *choices, clip, entropy_coef, weight, own)
-            critic.add_gradient(rows, obs, context, target, weight * value_coef, own)
-
-        for index, count in minibatches:
-            self.gradients.fill(0)
-            self.threads.run(partial(work, 1 / count), index, ROWS_TO_TRAIN)
-            self.gradients.sum(0, out=gradient)
-            self.group.sum(adam.gradient)
-            kernels.adam_step(weights, gradient, *moments, *settings, *adam.advance(lr))
+        loss = kernels.Gradients(self.actors, self.critics, batch, objective, totals)
+        n_shares = self.threads.worth_using(max(m.size for m, _ in minibatches), ROWS_TO_TRAIN)
+        with self.threads.helping(loss, n_shares):
+            for index, count in minibatches:
+                self.gradients.fill(0)
+                shares = self.threads.shares(index, ROWS_TO_TRAIN)
+                loss.add([rows for share in shares for rows in share], 1 / count)
+                self.gradients.sum(0, out=gradient)
+                self.group.sum(adam.gradient)
+                kernels.adam_step(weights, gradient, *moments, *settings, *adam.advance(lr))
         return torch.from_numpy(totals.sum(0)[: len(LOSS_NAMES)])

@@ -1,13 +1,12 @@
 from collections.abc import Sequence
 
+from ALGORITHM.ppo.batch import Batch, Objective
 from ALGORITHM.ppo.mlp import Mlp, Scaler
+from ALGORITHM.ppo.relay import Relay
 from UTIL.spaces import Array
 
 class Critic(Mlp):
     def values(self, index: Array, obs: Array, context: Array, out: Array) -> None: ...
-    def add_gradient(
-        self, index: Array, obs: Array, context: Array, target: Array, weight: float, totals: Array
-    ) -> None: ...
 
 class Actor(Mlp):
     def __init__(
@@ -27,19 +26,17 @@ class Actor(Mlp):
         actions: Array,
         log_prob: Array,
     ) -> None: ...
-    def add_gradient(
+
+class Gradients(Relay):
+    def __init__(
         self,
-        index: Array,
-        obs: Array,
-        mask: Array,
-        actions: Array,
-        old_log_prob: Array,
-        advantage: Array,
-        clip: float,
-        entropy_coef: float,
-        weight: float,
+        actors: list[list[Actor]],
+        critics: list[list[Critic]],
+        batch: Batch,
+        objective: Objective,
         totals: Array,
     ) -> None: ...
+    def add(self, pieces: list[Array], weight: float) -> None: ...
 
 def adam_step(
     weights: Array,

@@ -9,6 +9,7 @@ from libc.math cimport INFINITY, M_PI, expf, fabsf, logf, sqrt, sqrtf
 from libc.stdint cimport uint8_t
 
 from ALGORITHM.ppo.mlp cimport PITCH, TILE, Mlp
+from ALGORITHM.ppo.relay cimport Relay
 
 cdef enum:  # as in LOSS_NAMES
     POLICY_LOSS, VALUE_LOSS, ENTROPY, KL, CLIP_FRACTION
@@ -18,6 +19,20 @@ cdef float HALF_LOG_2PI = 0.5 * logf(2 * M_PI)
 
 cdef inline Py_ssize_t tiles(Py_ssize_t n) noexcept nogil:
     return (n + TILE - 1) // TILE
+
+
+cdef class Samples:
+    """The arrays of a `Batch`, for threads that do not hold the GIL."""
+
+    cdef const float[:, ::1] obs, context, actions
+    cdef const uint8_t[:, ::1] mask
+    cdef const float[::1] log_prob, advantage, target
+
+    def __init__(self, batch):
+        self.obs, self.context = batch.obs.numpy(), batch.context.numpy()
+        self.mask, self.actions = batch.mask.numpy().view(np.uint8), batch.actions.numpy()
+        self.log_prob, self.advantage = batch.log_prob.numpy(), batch.advantage.numpy()
+        self.target = batch.target.numpy()
 
 
 cdef class Critic(Mlp):
@@ -49,31 +64,18 @@ cdef class Critic(Mlp):
                 for s in range(n):
                     out[rows[s]] = self.head.out[s]
 
-    def add_gradient(
-        self,
-        const Py_ssize_t[::1] index,
-        const float[:, ::1] obs,
-        const float[:, ::1] context,
-        const float[::1] target,
-        float weight,
-        double[::1] totals,
-    ):
-        """Of `weight` times the summed squared error."""
-        cdef const Py_ssize_t *rows
-        cdef Py_ssize_t tile
-        cdef int n, s
+    cdef void add_gradient(
+        self, Samples batch, const Py_ssize_t *rows, int n, float weight, double *totals
+    ) noexcept nogil:
+        """Of `weight` times the summed squared error of one tile."""
+        cdef int s
         cdef float error
-        cdef double squares = 0
-        with nogil:
-            for tile in range(tiles(index.shape[0])):
-                rows, n = &index[tile * TILE], min(TILE, index.shape[0] - tile * TILE)
-                self.evaluate(obs, context, rows, n)
-                for s in range(n):
-                    error = self.head.out[s] - target[rows[s]]
-                    squares += error * error
-                    self.delta[s] = 2 * weight * error
-                self.backward(n)
-        totals[VALUE_LOSS] += squares
+        self.evaluate(batch.obs, batch.context, rows, n)
+        for s in range(n):
+            error = self.head.out[s] - batch.target[rows[s]]
+            totals[VALUE_LOSS] += error * error
+            self.delta[s] = 2 * weight * error
+        self.backward(n)
 
 
 cdef class Actor(Mlp):
@@ -172,38 +174,31 @@ cdef class Actor(Mlp):
                     self.choose(self.head.out + s, drawn, &actions[row, 0])
                     log_prob[row] = self.log_prob(self.head.out + s, &actions[row, 0])
 
-    def add_gradient(
+    cdef void add_gradient(
         self,
-        const Py_ssize_t[::1] index,
-        const float[:, ::1] obs,
-        const uint8_t[:, ::1] mask,
-        const float[:, ::1] actions,
-        const float[::1] old_log_prob,
-        const float[::1] advantage,
+        Samples batch,
+        const Py_ssize_t *rows,
+        int n,
         float clip,
         float entropy_coef,
         float weight,
-        double[::1] totals,
-    ):
-        """Of `weight` times the summed clipped loss, less the entropy bonus."""
-        cdef const Py_ssize_t *rows
-        cdef Py_ssize_t tile, row
-        cdef int n, s
+        double *totals,
+    ) noexcept nogil:
+        """Of `weight` times one tile's summed clipped loss, less the entropy bonus."""
+        cdef const float *action
+        cdef Py_ssize_t row
+        cdef int s
         cdef float change, slope
-        with nogil:
-            for tile in range(tiles(index.shape[0])):
-                rows, n = &index[tile * TILE], min(TILE, index.shape[0] - tile * TILE)
-                self.gather(0, &obs[0, 0], obs.shape[1], rows, n, 1)
-                self.forward(n)
-                for s in range(n):
-                    row = rows[s]
-                    self.softmax(self.head.out + s, &mask[row, 0] if mask.shape[1] else NULL)
-                    change = self.log_prob(self.head.out + s, &actions[row, 0]) - old_log_prob[row]
-                    slope = clipped_loss(change, advantage[row], clip, &totals[0])
-                    totals[ENTROPY] += self.differentiate(
-                        s, &actions[row, 0], weight * slope, weight * entropy_coef
-                    )
-                self.backward(n)
+        self.gather(0, &batch.obs[0, 0], batch.obs.shape[1], rows, n, 1)
+        self.forward(n)
+        for s in range(n):
+            row = rows[s]
+            action = &batch.actions[row, 0]
+            self.softmax(self.head.out + s, &batch.mask[row, 0] if batch.mask.shape[1] else NULL)
+            change = self.log_prob(self.head.out + s, action) - batch.log_prob[row]
+            slope = clipped_loss(change, batch.advantage[row], clip, totals)
+            totals[ENTROPY] += self.differentiate(s, action, weight * slope, weight * entropy_coef)
+        self.backward(n)
 
     cdef float differentiate(
         self, int s, const float *action, float slope, float bonus
@@ -226,6 +221,53 @@ cdef class Actor(Mlp):
             self.log_std_gradient[i] += slope * (distance * distance - 1) - bonus
             entropy += self.log_std[i] + 0.5 + HALF_LOG_2PI
         return entropy
+
+
+cdef class Gradients(Relay):
+    """One update's loss. Each share has kernels of its own, and a row of `totals`."""
+
+    cdef Samples batch
+    cdef object actors, critics  # [share][tower]; they own what `kernels` points to
+    cdef size_t[:, :, ::1] kernels
+    cdef double[:, ::1] totals
+    cdef double clip, value_coef, entropy_coef
+    # Of the minibatch in hand.
+    cdef const Py_ssize_t[::1] rows, bounds
+    cdef double weight
+
+    def __init__(self, actors, critics, batch, objective, totals):
+        super().__init__(len(actors))
+        self.actors, self.critics = actors, critics
+        addresses = [[list(map(id, share)) for share in role] for role in (actors, critics)]
+        self.kernels = np.array(addresses, np.uintp)
+        self.batch, self.totals = Samples(batch), totals
+        self.clip, self.value_coef, self.entropy_coef = objective
+
+    def add(self, list pieces, double weight):
+        """`pieces` holds the row numbers of each share's each tower, share by share."""
+        cdef int used = len(pieces) // self.kernels.shape[2]
+        self.rows, self.weight = np.concatenate(pieces), weight
+        self.bounds = np.cumsum([0, *map(len, pieces)])
+        with nogil:
+            self.run(used)
+
+    cdef void work(self, int share) noexcept nogil:
+        cdef Py_ssize_t tower, first, end, n_towers = self.kernels.shape[2]
+        cdef double *totals = &self.totals[share, 0]
+        cdef const Py_ssize_t *rows
+        cdef int n
+        for tower in range(n_towers):
+            first = self.bounds[share * n_towers + tower]
+            end = self.bounds[share * n_towers + tower + 1]
+            while first < end:
+                rows, n = &self.rows[first], min(TILE, end - first)
+                (<Actor><void *>self.kernels[0, share, tower]).add_gradient(
+                    self.batch, rows, n, self.clip, self.entropy_coef, self.weight, totals
+                )
+                (<Critic><void *>self.kernels[1, share, tower]).add_gradient(
+                    self.batch, rows, n, self.weight * self.value_coef, totals
+                )
+                first += n
 
 
 cdef inline float clipped_loss(

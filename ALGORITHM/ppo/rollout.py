@@ -45,7 +45,7 @@ class Decisions(Stateful):
     def see(self, view: View, present: Array) -> None:
         self.valid[...] = present
         self.obs[...] = view.obs
-        if not present.all():
+        if np.count_nonzero(present) < present.size:  # several times faster than `all`
             self.obs[~present] = 0
         if view.mask is not None:
             self.mask[...] = view.mask

@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -81,6 +82,21 @@ def test_two_threads_give_the_same_weights_every_time():
     rigs = [Rig(Everything, hidden=[16], threads=2).train(3) for _ in range(3)]
     assert rigs[0].learner.trainer.gradients[1].any()
     assert len({rig.digest() for rig in rigs}) == 1
+
+
+def test_shares_that_no_helper_takes_give_the_same_weights():
+    helped, alone = (Rig(Everything, hidden=[16], threads=3) for _ in range(2))
+    alone.learner.trainer.threads.helpers = SimpleNamespace(submit=lambda *_: None)
+    assert helped.train(3).digest() == alone.train(3).digest()
+    assert alone.learner.trainer.gradients[1].any()
+
+
+def test_helpers_go_back_to_sleep_after_an_update_that_fails():
+    rig = Rig(Everything, hidden=[16], threads=2).collect()
+    rig.learner.trainer.group = SimpleNamespace(sum=lambda _: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        rig.update()
+    rig.learner.trainer.threads.helpers.shutdown()  # waits for them
 
 
 class ThreadRank(Group):
