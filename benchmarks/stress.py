@@ -31,7 +31,9 @@ CONFIG = {
 }
 FOLDS = ("inline", 4, 8)
 KILLS_A_RUN = 5
-LONGEST_LIFE_S = 0.35  # from a start's first write; five of them are less than a whole run
+LONGEST_LIFE_S = 0.3  # from one of the writes below; five of them are less than a whole run
+FIRST_WRITE, SAVE = "experiment.jsonc", "checkpoints/latest.pt"
+EARLY_SHARE = 0.2  # of the kills fall in the start-up, and the others in training
 
 
 def start(folder: Path, fold: int | str) -> "subprocess.Popen[bytes]":
@@ -52,10 +54,11 @@ def finish(folder: Path) -> tuple[str, list[tuple[str, int, float]]]:
 
 def kill_once(folder: Path, rng: random.Random) -> bool:
     """Returns whether the run was still going. Nothing is written while torch is imported, so the
-    moment is counted from the first write."""
-    earlier = _written(folder)
+    moment is counted from a write."""
+    signpost = folder / (FIRST_WRITE if rng.random() < EARLY_SHARE else SAVE)
+    earlier = _written(signpost)
     process = start(folder, rng.choice(FOLDS))
-    while _written(folder) == earlier and process.poll() is None:
+    while _written(signpost) == earlier and process.poll() is None:
         time.sleep(0.002)
     time.sleep(rng.uniform(0, LONGEST_LIFE_S))
     workers = psutil.Process(process.pid).children() if process.returncode is None else []
@@ -70,9 +73,9 @@ def kill_once(folder: Path, rng: random.Random) -> bool:
     return process.returncode < 0
 
 
-def _written(folder: Path) -> int | None:
+def _written(file: Path) -> int | None:
     try:
-        return (folder / "experiment.jsonc").stat().st_mtime_ns
+        return file.stat().st_mtime_ns
     except FileNotFoundError:
         return None
 
