@@ -21,7 +21,7 @@ ROLLOUT_STEPS = 32
 SAMPLE_EVERY_S = 0.02
 
 
-def joint_peak_mb(party: str) -> float:
+def joint_peak_gb(party: str) -> float:
     """The largest sum of the runs' resident sizes."""
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
         processes = [stack.enter_context(_start(Path(folder), n, party)) for n in range(RUNS)]
@@ -33,7 +33,7 @@ def joint_peak_mb(party: str) -> float:
             time.sleep(SAMPLE_EVERY_S)
         if any(process.returncode for process in processes):
             raise RuntimeError("a run of the party benchmark failed")
-    return peak / 1e6
+    return peak / 1e9
 
 
 def _start(folder: Path, seed: int, party: str) -> psutil.Popen:
@@ -61,7 +61,7 @@ def _start(folder: Path, seed: int, party: str) -> psutil.Popen:
 def rows() -> Iterator[Row]:
     sides = {"party": uuid.uuid4().hex, "no party": "off"}
     samples = in_turn(
-        {side: partial(joint_peak_mb, name) for side, name in sides.items()}, rounds=5
+        {side: partial(joint_peak_gb, name) for side, name in sides.items()}, rounds=5
     )
     work = f"Joint peak memory of {RUNS} PPO runs in one party, on the CPU"
-    yield ratio_row(work, samples.pop("party"), samples, unit="MB", lower_is_better=True)
+    yield ratio_row(work, samples.pop("party"), samples, unit="GB", lower_is_better=True)

@@ -30,7 +30,7 @@ def rows() -> Iterator[Row]:
     for env, (words, targets) in CASES.items():
         sides = {kind: _side(kind, env) for kind in ("ours", *targets)}
         sides[CEILING] = _side(next(iter(targets)), env, usable_cores())
-        samples = in_turn(sides, rounds=15)
+        samples = in_turn(sides, rounds=31)
         ours, work = samples.pop("ours"), f"FoldedVectorEnv, {N_ENVS} {words}"
         for kind, theirs in samples.items():
             yield ratio_row(work, ours, {kind: theirs}, targets.get(kind))
