@@ -7,11 +7,12 @@ from typing import Any
 import torch
 from torch import Tensor
 
+from ALGORITHM.engine.calls import this_thread
 from ALGORITHM.engine.inputs import Column, Inputs, n_steps, shortened
 from ALGORITHM.engine.lowering import Lowered, lower
 from ALGORITHM.engine.places import Author, RefusalError, as_refusal, author, cause_of
 from ALGORITHM.engine.plan import Plan
-from ALGORITHM.engine.recorder import Recorder, this_thread
+from ALGORITHM.engine.recorder import Recorder
 from ALGORITHM.engine.rehearsal import Rehearsal, Script
 from ALGORITHM.engine.tape import DEPENDS_ON_SIZE, SIZES, Forecast, Tape
 from ALGORITHM.engine.watch import Watch, fills_a_cache
@@ -22,11 +23,6 @@ MOST_PROGRAMS = 16
 TOLERANCE = 0.05
 LEAST_GAP = 0.01
 MOST_COMPARED, FEWEST_COMPARED = 256, 4  # steps of samples, and samples
-
-
-def recording() -> bool:
-    """Whether this thread's operations are being recorded. Only torch may then touch tensors."""
-    return this_thread.recorder is not None
 
 
 def draw(make: Callable[[Sequence[int]], Tensor], shape: Sequence[int]) -> Tensor:
@@ -65,7 +61,6 @@ class Function:
         self._programs: dict[Any, Lowered] = {}
         self._plans: list[Plan] = []
         self._watches: list[Watch] = []
-        self._just_lowered: list[Tape] = []
 
     def __call__(
         self, columns: Mapping[str, Column], samples: Tensor | int
@@ -99,26 +94,27 @@ class Function:
     def _prepare(
         self, columns: Mapping[str, Column], samples: Tensor | int, size: int, plan: Plan | None
     ) -> dict[str, Tensor] | None:
-        is_new = False
+        new_tapes: list[Tape] = []
+        is_one = False
         try:
             with collector_paused():
                 if not (plan and self._still_holds(plan, columns, samples)):
                     self._plans = [other for other in self._plans if other is not plan]
-                    plan, is_new = self._plan(columns, samples, size)
+                    plan, new_tapes = self._plan(columns, samples, size)
                     self._plans.append(plan)
                 if not plan.serves(size):
-                    self._try_size(plan, columns, samples, size)
-                    is_new |= size == 1  # torch takes other paths for one sample: compare results
+                    self._try_size(plan, columns, samples, size, new_tapes)
+                    is_one = size == 1  # torch takes other paths for one sample: compare results
         except Exception as error:  # torch can do the work, even if the fault is the engine's
             for watch in reversed(self._watches):
                 watch.undo()
             self.refuse(str(as_refusal(error)))
             return None
         finally:
-            self._watches, self._just_lowered = [], []
+            self._watches = []
         plan.is_due = False
         plan.takes(columns)
-        if not is_new:
+        if not (new_tapes or is_one):
             return self._run(plan, columns, samples)
         few = max(MOST_COMPARED // n_steps(columns, plan.names), FEWEST_COMPARED)
         if size <= few or plan.draws:
@@ -172,19 +168,24 @@ class Function:
         )
 
     def _try_size(
-        self, plan: Plan, columns: Mapping[str, Column], samples: Tensor | int, size: int
+        self,
+        plan: Plan,
+        columns: Mapping[str, Column],
+        samples: Tensor | int,
+        size: int,
+        small: list[Tape],
     ) -> None:
         """Record at a size above all those seen. One between them is taken on trust."""
         if size > max(plan.sizes):
-            small = self._just_lowered or [self._record(columns, samples, n) for n in SIZES]
+            small = small or [self._record(columns, samples, n) for n in SIZES]
             forecast = Forecast(size, *small)
             forecast.check(self._watched(columns, samples, size, forecast=forecast))
         plan.sizes.add(size)
 
     def _plan(
         self, columns: Mapping[str, Column], samples: Tensor | int, size: int, again: bool = False
-    ) -> tuple[Plan, bool]:
-        """A plan from a new recording, and whether its program is new too."""
+    ) -> tuple[Plan, list[Tape]]:
+        """A plan from a new recording and, if its program is new too, the tapes behind that."""
         tape = self._watched(columns, samples, SIZES[0], may_fill_caches=True)
         if (watch := self._watches[-1]).changes():
             if watch.sees_users_code:  # what it keeps may depend on the batch's size
@@ -195,19 +196,18 @@ class Function:
         names = [step.args[0] for step in tape.steps if step.name == "input"]
         key = tape.key(), tuple(p.requires_grad for p in self._parameters)
         lowered = self._programs.get(key)
-        is_new = not lowered or any(tape.numbers[at] != x for at, x in lowered.fixed.items())
-        if is_new:
+        new_tapes = []
+        if not lowered or any(tape.numbers[at] != x for at, x in lowered.fixed.items()):
             if len(self._programs) == MOST_PROGRAMS:
                 raise RefusalError("takes other operations or shapes from one call to the next")
             other = self._record(columns, samples, SIZES[1])
             if len(other.captured) > len(tape.captured) and not again:  # a cache has just filled
                 return self._plan(columns, samples, size, again=True)
-            self._just_lowered = [tape, other]
-            lowered = lower([tape, other], self._parameters, n_steps(columns, names))
+            new_tapes = [tape, other]
+            lowered = lower(new_tapes, self._parameters, n_steps(columns, names))
             if len(other.steps) != len(tape.steps):
                 raise RefusalError(DEPENDS_ON_SIZE)
             self._programs[key] = lowered
-        assert lowered
         plan = Plan(lowered, tape, columns, watch.guards())
         if watch.sees_users_code:
             plan.sample_tape = tape
@@ -216,7 +216,7 @@ class Function:
                     plan.sample_tape = self._record(short, samples, SIZES[0])
                 except RefusalError:  # it needs every step, as with a table of positions
                     plan.shortens = False
-        return plan, is_new
+        return plan, new_tapes
 
     def _watched(
         self,

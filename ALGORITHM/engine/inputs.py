@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor
 
+from ALGORITHM.engine.calls import paused
 from ALGORITHM.engine.runtime.native import TYPES
 
 FEWEST_STEPS = 2
@@ -42,7 +43,7 @@ class Inputs(Mapping[str, Tensor]):
         return self._gathered[name]
 
     def __contains__(self, name: object) -> bool:
-        with self._recorder.paused() if self._recorder else nullcontext():
+        with paused() if self._recorder else nullcontext():
             return name in self._columns
 
     def __iter__(self) -> Iterator[str]:

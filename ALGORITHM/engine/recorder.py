@@ -2,35 +2,22 @@
 
 import sys
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from types import FrameType, FunctionType
+from types import FrameType
 from typing import Any
 
 import torch
 from torch import Tensor
-from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from ALGORITHM.engine.decompositions import REWRITTEN, decomposition
+from ALGORITHM.engine.calls import READS, Calls, paused, tensors_in, this_thread
+from ALGORITHM.engine.decompositions import decomposition
 from ALGORITHM.engine.operations import RULES
 from ALGORITHM.engine.places import RefusalError, place_now
 from ALGORITHM.engine.runtime.native import TYPES
 from ALGORITHM.engine.tape import DEPENDS_ON_SIZE, Forecast, Number, Ref, Step, Tape
 
-READS = "reads a tensor back to Python"
-REFUSED_METHODS = {
-    **{name: f"{READS} ({name})" for name in ("tolist", "numpy", "__array__", "data_ptr")},
-    **dict.fromkeys(("__float__", "__int__", "__index__"), f"{READS} (as a number)"),
-    **dict.fromkeys(("backward", "grad", "register_hook"), "takes part in a backward pass"),
-    "__repr__": f"{READS} (as text)",
-    "get grad": "takes part in a backward pass",
-    "set grad": "takes part in a backward pass",
-    "set data": "replaces a tensor's data",
-}
-# These read the tensors in a list with the dispatcher turned off.
-FROM_LISTS = ("tensor", "as_tensor", "asarray", "new_tensor")
 DRAWS = {
     *("rand", "randn", "randint", "rand_like", "randn_like", "randint_like"),
     *("uniform_", "normal_", "bernoulli_", "exponential_", "random_", "log_normal_", "cauchy_"),
@@ -38,16 +25,7 @@ DRAWS = {
 
 COMPOSITE = torch._C.DispatchKey.CompositeImplicitAutograd
 ORDINARY = (Tensor, torch.nn.Parameter)
-
-
-class _ThisThread(threading.local):
-    recorder: Any = None  # a `Recorder`, or a `Rehearsal` in its place
-    replayed: Iterator[Tensor] | None = None  # what `draw` gives while torch repeats a run
-
-
-this_thread = _ThisThread()
 ONE_AT_A_TIME = threading.RLock()  # a mode sets some of torch's flags for the whole process
-
 
 # Given a call, as its function, arguments and keywords, and what runs it. Returns the result.
 Note = Callable[[Any, Any, Mapping[str, Any], Callable[[], Any]], Any]
@@ -88,7 +66,7 @@ class Recorder(TorchDispatchMode):
     def record(self, work: Callable[[], Mapping[str, Tensor]]) -> Tape:
         self._top, this_thread.recorder = sys._getframe(), self
         try:
-            with ONE_AT_A_TIME, _Calls(self), self:
+            with ONE_AT_A_TIME, Calls(self), self:
                 outputs = work()
         finally:
             self._top = this_thread.recorder = None  # the frame holds this, and the batch
@@ -98,22 +76,8 @@ class Recorder(TorchDispatchMode):
             self._add("output", (name, output))
         return self.tape
 
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        profiler = sys.getprofile()
-        this_thread.recorder = None
-        if callable(profiler):
-            sys.setprofile(None)
-        try:
-            with torch._C.DisableTorchFunction(), torch._C._DisableTorchDispatch():
-                yield
-        finally:
-            this_thread.recorder = self
-            if callable(profiler):
-                sys.setprofile(profiler)
-
     def add_input(self, name: str, gather: Callable[[], Tensor]) -> Tensor:
-        with self.paused():
+        with paused():
             tensor = self.note("input", (name,), {}, gather)
             self._add("input", (name,), made=[tensor])
             self._read_only.add(self._number(tensor))
@@ -121,7 +85,7 @@ class Recorder(TorchDispatchMode):
 
     def view_as_type(self, tensor: Tensor, dtype: torch.dtype) -> Tensor:
         """Floats as bytes or the reverse, in a copy, for a storage has one type here."""
-        with self.paused():
+        with paused():
             result = tensor.detach().view(dtype).clone(memory_format=torch.contiguous_format)
         with torch._C.DisableTorchFunction():
             self._add("view_as_type", (tensor,), made=[result])
@@ -129,7 +93,7 @@ class Recorder(TorchDispatchMode):
         return result
 
     def add_draw(self, make: Callable[..., Tensor], shape: Sequence[int]) -> Tensor:
-        with self.paused():
+        with paused():
             tensor = self.note("draw", tuple(shape), {}, lambda: make((0,)).new_zeros(tuple(shape)))
             if tensor.is_floating_point():
                 tensor += 0.5  # a value that noise of any kind may have
@@ -153,7 +117,7 @@ class Recorder(TorchDispatchMode):
         if kind == "composite":  # autograd has already taken these apart, where it is at work
             with self:
                 return func._op_dk(COMPOSITE, *args, **kwargs)
-        given = [] if kind == "new" else _tensors((*args, *kwargs.values()))
+        given = [] if kind == "new" else tensors_in((*args, *kwargs.values()))
         numbers = [self._number(tensor) for tensor in given]
         if func._schema.is_mutable:
             self._check_writable(_written(func, args, kwargs))
@@ -174,7 +138,7 @@ class Recorder(TorchDispatchMode):
         noted = self._noted(args), self._noted(tuple(kwargs.items()))
         begun = name.removesuffix("_"), *noted
         result = self._as_foretold(func, args, begun) if self._forecast else func(*args, **kwargs)
-        self._append(*begun, _tensors((result,)))
+        self._append(*begun, tensors_in((result,)))
         if name == "_is_all_true":
             self._verdicts.add(self._number(result))
         return result
@@ -193,7 +157,7 @@ class Recorder(TorchDispatchMode):
         result = func(*args, **kwargs)
         if "empty" in name:
             result.zero_()
-        for tensor in _tensors((result,)):
+        for tensor in tensors_in((result,)):
             number = self._number(tensor, made=True)
             if func._schema.is_mutable or number not in read:
                 self._constants[number] = False
@@ -217,7 +181,7 @@ class Recorder(TorchDispatchMode):
             raise self.refuse(lacking)
         if self._dead is None:
             args = tuple(self._apart(arg, given) for arg in args)
-            given = _tensors((*args, *kwargs.values()))
+            given = tensors_in((*args, *kwargs.values()))
         self._decomposing.add(func)
         before = self._dead
         self._dead = {self._number(t) for t in given if not self._live(t)} | (before or set())
@@ -243,7 +207,7 @@ class Recorder(TorchDispatchMode):
         return arg
 
     def _check_writable(self, arguments: Sequence[Any]) -> None:
-        written = {self._number(tensor) for tensor in _tensors(arguments)}
+        written = {self._number(tensor) for tensor in tensors_in(arguments)}
         if written & self._outside or written & self._read_only:
             raise self.refuse("changes a tensor that outlives the call")
 
@@ -331,41 +295,6 @@ class Recorder(TorchDispatchMode):
         self.tape.captured.append(tensor)
 
 
-class _Calls(TorchFunctionMode):
-    """Handles the calls that never reach torch's dispatcher, or must be changed before they do."""
-
-    def __init__(self, recorder: Recorder) -> None:
-        super().__init__()
-        self._recorder = recorder
-
-    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        kwargs, run = kwargs or {}, REWRITTEN.get(func, func)
-        if func is Tensor.view and len(args) == 2 and isinstance(args[1], torch.dtype):
-            is_bytes = {args[0].dtype, args[1]} == {torch.uint8, torch.float32}
-            run = self._recorder.view_as_type if is_bytes else run
-        # A compiled function runs no user's code, so the watch, which is slow, can pause.
-        if hides := callable(watch := sys.getprofile()) and not isinstance(run, FunctionType):
-            sys.setprofile(None)
-        try:
-            self._check(func, args)
-            return self._recorder.note(func, args, kwargs, lambda: run(*args, **kwargs))
-        finally:
-            if hides:
-                sys.setprofile(watch)
-
-    def _check(self, func: Any, args: Any) -> None:
-        name, is_constant = getattr(func, "__name__", ""), self._recorder.is_constant
-        if name in ("__get__", "__set__"):  # of a property
-            name = f"{name.strip('_')} {getattr(func.__self__, '__name__', '')}"
-        if deed := REFUSED_METHODS.get(name):
-            if name == "set data" or not (isinstance(args[0], Tensor) and is_constant(args[0])):
-                raise self._recorder.refuse(deed)
-        elif name in FROM_LISTS:
-            listed = _tensors(arg for arg in args if not isinstance(arg, Tensor))
-            if not all(map(is_constant, listed)):
-                raise self._recorder.refuse(f"{READS} ({name} of a list; use torch.stack)")
-
-
 @cache
 def _classify(func: Any) -> tuple[str, str]:
     name = func.overloadpacket.__name__
@@ -388,16 +317,6 @@ def _written(func: Any, args: Any, kwargs: Mapping[str, Any]) -> list[Any]:
         for place, argument in enumerate(func._schema.arguments)
         if argument.alias_info is not None and argument.alias_info.is_write
     ]
-
-
-def _tensors(values: Any) -> list[Tensor]:
-    found = []
-    for value in values:
-        if isinstance(value, Tensor):
-            found.append(value)
-        elif isinstance(value, list | tuple):
-            found += _tensors(value)
-    return found
 
 
 def _address(tensor: Tensor) -> int:

@@ -4,8 +4,7 @@ Each call is answered with the very result that it had in a recording. The work 
 it may read no values. So equal calls mean an equal tape, and any other call ends the rehearsal.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping, Sequence
 from types import EllipsisType, FunctionType, NoneType
 from typing import Any
 
@@ -13,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
+from ALGORITHM.engine.calls import this_thread
 from ALGORITHM.engine.places import Author, author
-from ALGORITHM.engine.recorder import this_thread
 
 BY_VALUE = {
     *(int, bool, str, NoneType, EllipsisType),
@@ -82,15 +81,6 @@ class Rehearsal(TorchFunctionMode):
         finally:
             this_thread.recorder = None
         return not self._departed
-
-    @contextmanager
-    def paused(self) -> Iterator[None]:
-        this_thread.recorder = None
-        try:
-            with torch._C.DisableTorchFunction():
-                yield
-        finally:
-            this_thread.recorder = self
 
     def add_input(self, name: str, gather: Callable[[], Tensor]) -> Tensor:
         return self._answer("input", (name,), {})

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 import torch
 from torch import Tensor
 
+from ALGORITHM.engine import on_host
 from UTIL.group import Group
-from UTIL.system.graphs import capturing
 
 Number = Tensor | float
 
@@ -63,8 +63,7 @@ class Log:
         return total / shares.sum(-1).clamp(min=1e-30)
 
     def _stacked(self, numbers: Sequence[Number]) -> Tensor:
-        on_host = self._zero.is_cpu and not capturing()
-        if on_host and not any(isinstance(x, Tensor) for x in numbers):
+        if on_host(self._zero) and not any(isinstance(x, Tensor) for x in numbers):
             return self._zero.new_tensor(numbers)
         tensors = list(map(self._tensor, numbers))
         is_mixed = len({tensor.ndim for tensor in tensors}) > 1

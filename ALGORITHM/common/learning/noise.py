@@ -9,9 +9,8 @@ import torch
 from torch import Tensor
 
 from ALGORITHM.common.learning.splitmix import fill_keys, fill_normal, fill_uniform
-from ALGORITHM.engine import draw, recording
+from ALGORITHM.engine import draw, on_host
 from UTIL.state import Stateful
-from UTIL.system.graphs import capturing
 
 # SplitMix64 (Steele et al., 2014). torch has no arithmetic on uint64, so these are signed.
 GAMMA = 0x9E3779B97F4A7C15 - 2**64
@@ -84,7 +83,7 @@ class Noise(Stateful):
         self, fill: Callable[..., None], shape: Sequence[int], dtype: torch.dtype, *more: int
     ) -> Tensor | None:
         """None where only torch may touch the tensors."""
-        if not self.seed.is_cpu or capturing() or recording():
+        if not on_host(self.seed):
             return None
         drawn = np.empty(shape, AS_NUMPY[dtype])
         seed, counter = (c_int64.from_address(x.data_ptr()) for x in (self.seed, self.counter))

@@ -11,7 +11,6 @@ from ALGORITHM.engine.places import in_words, place_now
 from UTIL.errors import DivergedError
 from UTIL.group import Group
 from UTIL.state import Stateful
-from UTIL.system.graphs import capturing
 
 CLIP_EPS = 1e-6
 
@@ -115,7 +114,7 @@ class Adam(Stateful):
 
     def _step(self, lr: float | Tensor, enabled: Tensor | None) -> float | Tensor:
         """On the CPU, a gradient that is not finite is an error, and changes nothing."""
-        on_host = self.count.is_cpu and not (capturing() or engine.recording())
+        on_host = engine.on_host(self.count)
         if on_host and enabled is not None and not enabled:
             return 0.0
         if on_host and self.weights.dtype == torch.float32 and not getattr(lr, "ndim", 0):

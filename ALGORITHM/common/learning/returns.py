@@ -13,9 +13,8 @@ from typing import Any, TypeVar
 from torch import Tensor
 
 from ALGORITHM.common.learning.scan import scan_back
-from ALGORITHM.engine import recording
+from ALGORITHM.engine import on_host
 from UTIL.spaces import Array
-from UTIL.system.graphs import capturing
 
 X = TypeVar("X", Array, Tensor)
 
@@ -32,7 +31,7 @@ def discounted_sums(terms: X, decay: X) -> X:
 def _scan_compiled(sums: Any, decay: Any) -> bool:
     """The same loop, if both are plain floats of one shape and type in the host's memory."""
     tensors: list[Any] = [x for x in (sums, decay) if isinstance(x, Tensor)]
-    if any(capturing() or recording() or x.requires_grad or not x.is_cpu for x in tensors):
+    if any(x.requires_grad or not on_host(x) for x in tensors):
         return False
     out, factors = (x.numpy() if isinstance(x, Tensor) else x for x in (sums, decay))
     alike = out.shape == factors.shape and out.dtype == factors.dtype

@@ -5,8 +5,8 @@ import torch
 from torch import Tensor, nn
 
 from ALGORITHM.common.nn.sums import add_sums
+from ALGORITHM.engine import on_host
 from UTIL.group import Group
-from UTIL.system.graphs import capturing
 
 LIMIT = 10.0  # standard deviations at which an observation is clipped
 MIN_VARIANCE = 1e-8
@@ -73,7 +73,7 @@ def moments(
 
 def _sums(rows: Tensor, valid: Tensor) -> Tensor:
     """The count, each column's sum and each one's sum of squares, in float64."""
-    if rows.is_cpu and rows.dtype in (torch.float32, torch.float64) and not capturing():
+    if on_host(rows) and rows.dtype in (torch.float32, torch.float64):
         sums = np.zeros(1 + 2 * rows.shape[1])
         add_sums(rows.contiguous().numpy(), valid.numpy().view(np.uint8), sums)
         return torch.from_numpy(sums)

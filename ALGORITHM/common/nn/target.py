@@ -7,7 +7,6 @@ import torch
 from torch import nn
 
 from ALGORITHM import engine
-from UTIL.system.graphs import capturing
 
 
 class Target(nn.Module):
@@ -39,8 +38,7 @@ class Target(nn.Module):
         if not lagging:
             return
         # torch makes a whole copy exact, and is slow to call for a small step at every update.
-        on_host = lagging[0].is_cpu and not (capturing() or engine.recording())
-        if on_host and share < 0.5 and engine.blend(lagging, online, share):
+        if engine.on_host(lagging[0]) and share < 0.5 and engine.blend(lagging, online, share):
             torch.autograd.graph.increment_version(lagging)
         else:
             with torch.no_grad():
