@@ -27,7 +27,7 @@ lint: install-all
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-versions: install  ## Short tests on the oldest dependencies and the newest Python
+versions: install  ## Short tests on the oldest dependencies, the newest torch and the newest Python
 	VENV=$(VENV) .ci/versions
 
 bench: install-all  ## The table of docs/performance.md

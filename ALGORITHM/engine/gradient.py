@@ -9,6 +9,7 @@ import numpy as np
 
 from ALGORITHM.engine.places import Place, RefusalError
 from ALGORITHM.engine.rows import (
+    CLAMP_PASSES_AT_BOUNDS,
     LIVE,
     MIXES,
     NOTHING,
@@ -24,6 +25,7 @@ from ALGORITHM.engine.runtime.native import SHIFT
 from UTIL.spaces import Array
 
 OUTER_GROUPS = 8  # a weight's gradient is taken for so many steps of a sequence at once
+WITHIN = "LE" if CLAMP_PASSES_AT_BOUNDS else "LT"
 
 Rule = Callable[..., Array]
 
@@ -37,7 +39,7 @@ def _of_winner(f: Rule, g: Array, loses: Array, tie: Array) -> Array:
 
 
 def _between(f: Rule, g: Array, y: Array, a: Array, low: Array, high: Array) -> Array:
-    return f("WHERE", f("LE", low, a), f("WHERE", f("LE", a, high), g, 0), 0)
+    return f("WHERE", f(WITHIN, low, a), f("WHERE", f(WITHIN, a, high), g, 0), 0)
 
 
 def _by_base(f: Rule, g: Array, y: Array, a: Array, b: Array) -> Array:
@@ -81,11 +83,11 @@ DERIVATIVES: dict[str, tuple[Rule | None, ...]] = {
         lambda f, g, y, a, b: _of_winner(f, g, f("LT", a, b), f("EQ", a, b)),
     ),
     "AT_LEAST": (
-        lambda f, g, y, a, b: f("WHERE", f("LE", b, a), g, 0),
+        lambda f, g, y, a, b: f("WHERE", f(WITHIN, b, a), g, 0),
         lambda f, g, y, a, b: f("WHERE", f("LT", a, b), g, 0),
     ),
     "AT_MOST": (
-        lambda f, g, y, a, b: f("WHERE", f("LE", a, b), g, 0),
+        lambda f, g, y, a, b: f("WHERE", f(WITHIN, a, b), g, 0),
         lambda f, g, y, a, b: f("WHERE", f("LT", b, a), g, 0),
     ),
     "CLAMP": (_between, None, None),

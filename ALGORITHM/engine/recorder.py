@@ -1,8 +1,9 @@
 """Records a tape, from the operations that reach torch's dispatcher."""
 
+import inspect
 import sys
 import threading
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache
 from types import FrameType
 from typing import Any
@@ -14,7 +15,7 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from ALGORITHM.engine.calls import READS, Calls, paused, tensors_in, this_thread
 from ALGORITHM.engine.decompositions import decomposition
 from ALGORITHM.engine.operations import RULES
-from ALGORITHM.engine.places import RefusalError, place_now
+from ALGORITHM.engine.places import Author, RefusalError, author, place_now
 from ALGORITHM.engine.runtime.native import TYPES
 from ALGORITHM.engine.tape import DEPENDS_ON_SIZE, Forecast, Number, Ref, Step, Tape
 
@@ -72,6 +73,7 @@ class Recorder(TorchDispatchMode):
             self._top = this_thread.recorder = None  # the frame holds this, and the batch
         if self._refusal:  # the work caught it
             raise self._refusal
+        _refuse_own_gradients(outputs.values())
         for name, output in self.note("output", (), outputs, lambda: tuple(outputs.items())):
             self._add("output", (name, output))
         return self.tape
@@ -293,6 +295,22 @@ class Recorder(TorchDispatchMode):
         self.tape.steps.append(Step("capture", (number, len(self.tape.captured)), (), ()))
         self.tape.places.append(place_now(self._top))
         self.tape.captured.append(tensor)
+
+
+def _refuse_own_gradients(outputs: Iterable[Tensor]) -> None:
+    """Of a `torch.autograd.Function`, the dispatcher shows only the forward operations."""
+    seen: set[Any] = {None}
+    nodes: list[Any] = [output.grad_fn for output in tensors_in(outputs)]
+    while nodes:
+        if (node := nodes.pop()) not in seen:
+            if isinstance(node, torch.autograd.function.BackwardCFunction):
+                own = node._forward_cls  # type: ignore[attr-defined]
+                code = inspect.unwrap(own.backward).__code__
+                place = code.co_filename, code.co_firstlineno
+                deed = f"has a backward pass of its own, in {own.__name__}"
+                raise RefusalError(deed, place if author(place[0]) > Author.LIBRARY else None)
+            seen.add(node)
+            nodes += [earlier for earlier, _ in node.next_functions]
 
 
 @cache

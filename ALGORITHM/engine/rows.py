@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
+import torch
 
 from ALGORITHM.engine.places import Place, RefusalError
 from ALGORITHM.engine.runtime.native import OPERATIONS, SHIFT
@@ -22,6 +23,9 @@ MOST_ROWS = 8_000_000
 
 # These differ from MAX and MIN only in their gradient at a tie.
 ALIASES = {"AT_LEAST": "MAX", "AT_MOST": "MIN"}
+# At a bound of `clamp`, torch 2.13 passes the whole gradient on. Later releases pass none at a
+# number, and half at a tensor.
+CLAMP_PASSES_AT_BOUNDS = torch.__version__.startswith("2.13.")
 POINTWISE = {*OPERATIONS[: OPERATIONS.index("SUM")], *ALIASES}
 NO_GRADIENT = {"LT", "LE", "EQ", "NE", "FLOOR", "ROUND", "ARGMAX"}
 NOTHING = np.zeros(0, np.int64)

@@ -54,7 +54,6 @@ MODULE_PARTS = (
 READS_BY_TEXT = {"getattr", "hasattr", "attrgetter", "vars", "__dict__"}
 WRITES_BY_TEXT = {"setattr", "delattr", "__setattr__", "vars", "__dict__"}
 CALLS_MODULE = nn.Module._call_impl.__code__
-OWN_GRADIENT = torch.autograd.Function.apply.__func__.__code__  # type: ignore[attr-defined]
 IMPORTS = sys.modules["importlib._bootstrap"]._find_and_load.__code__
 LOGS = logging.Logger._log.__code__
 REWINDS = torch.set_rng_state.__code__
@@ -143,8 +142,6 @@ class Watch:
             raise self._refuse("writes to a log")
         elif code is REWINDS:
             raise self._refuse("seeds a generator")
-        elif code is OWN_GRADIENT and torch.is_grad_enabled():
-            raise self._refuse("has a backward pass of its own")
         elif (who := author_of(frame)) > Author.LIBRARY:
             self._note_frame(frame, who)
 

@@ -8,7 +8,7 @@ import numpy as np
 import torch
 
 from ALGORITHM.engine.operations.context import RULES, Context, detached, lacking, rule
-from ALGORITHM.engine.rows import LIVE
+from ALGORITHM.engine.rows import CLAMP_PASSES_AT_BOUNDS, LIVE
 from UTIL.spaces import Array
 
 EXACT = 2**24  # floats hold the integers up to here
@@ -144,15 +144,28 @@ def sign(c: Context, x: Array) -> Array:
 
 @rule("clamp")
 def clamp(c: Context, x: Array, low: Any = None, high: Any = None) -> Array:
+    if not CLAMP_PASSES_AT_BOUNDS and (c.dtype_of(low) or c.dtype_of(high)):
+        return _between_tensors(c, x, low, high)
     if not any(bound is None or np.any(c.rows(bound) & LIVE) for bound in (low, high)):
         return c.each("CLAMP", x, low, high)
     x = x if low is None else c.each("AT_LEAST", x, low)
     return x if high is None else c.each("AT_MOST", x, high)
 
 
+def _between_tensors(c: Context, x: Array, low: Array | None, high: Array | None) -> Array:
+    """A tie shares its gradient, unless the two bounds are equal."""
+    shared = x if low is None else c.each("MAX", x, low)
+    shared = shared if high is None else c.each("MIN", shared, high)
+    if low is None or high is None:
+        return shared
+    whole = c.each("WHERE", c.each("LT", high, x), high, x)
+    whole = c.each("WHERE", c.each("LT", x, low), low, whole)
+    return c.each("WHERE", c.each("EQ", low, high), whole, shared)
+
+
 @rule("hardtanh")
 def hardtanh(c: Context, x: Array, low: Any = -1, high: Any = 1) -> Array:
-    """Unlike `clamp`, it has no gradient at the bounds."""
+    """It has no gradient at the bounds."""
     x = c.each("WHERE", c.each("LE", x, low), low, x)
     return c.each("WHERE", c.each("LE", high, x), high, x)
 

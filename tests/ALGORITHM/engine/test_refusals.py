@@ -89,6 +89,7 @@ REFUSED = {
     "print": (lambda y: print("here") or y, "prints"),
     "log": (lambda y: logging.getLogger().error("here") or y, "log"),
     "own backward": (lambda y: Reversed.apply(y), "backward pass of its own"),
+    "own backward, called from C": (lambda y: next(map(Reversed.apply, [y])), "in Reversed"),
     "gradient hook": (lambda y: y.register_hook(torch.neg) and y, "backward pass"),
     "no_grad write": (behind_its_back, "autograd's back"),
     "double": (lambda y: y.double().float(), "float64"),

@@ -128,8 +128,8 @@ def test_a_read_is_refused_by_its_line_and_changes_nothing(device, read):
         lambda x: torch.from_numpy(np.ones(2)),
         lambda x: x.new_tensor(1.0),
         lambda x: x[[1, 0]],
-        lambda x: x.__setitem__(0, 1.0),
-        lambda x: x.__setitem__(x.long(), 1.0),
+        lambda x: x.__setitem__(0, torch.tensor(1.0)),
+        lambda x: x.__setitem__(x.long(), torch.tensor(1.0)),
     ],
 )
 def test_a_copy_from_the_host_is_refused_by_its_line(device, upload):
