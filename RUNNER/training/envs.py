@@ -98,8 +98,8 @@ class TrainingEnvs:
             self._why_afresh = "The checkpoint could not hold the envs' own state"
         elif config.mission.exact_resume == "auto" and config.spec.unknown_code:
             self._why_afresh = (
-                f"A step of {config.spec.unknown_code} may have effects outside, so none is taken "
-                "twice; `exact_resume: true` would resume exactly, by playing recent ones again"
+                f"`exact_resume: true` would restore {config.spec.unknown_code} by repeating its "
+                "recent steps, but that is unsafe if they write files or move hardware"
             )
         else:
             pool = self._restored_pool(state, stop)
