@@ -9,7 +9,7 @@ from UTIL.spaces import ActionSpace, EnvSpec, ObsSpace, TeamSpec
 MOVES = np.array([[0, 0], [1, 0], [-1, 0], [0, 1], [0, -1]])
 
 
-class ScenarioConfig(MissionSettings):
+class ScenarioConfig(MissionSettings):  # found by this name; the rules read it as self.cfg
     size: int = 5  # Cells on each side of the grid.
 
 
@@ -39,7 +39,7 @@ class Meet(Rules):
             obs[axis] = (self.flag[axis] - self.places[agent, axis]) / self.cfg.size
             obs[2 + axis] = (self.flag[axis] - self.places[1 - agent, axis]) / self.cfg.size
 
-    def winner(self):
+    def winner(self):  # the winning team's number, or -1 for none
         return 0 if self.met() else -1
 
     def met(self):
