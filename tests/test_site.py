@@ -41,10 +41,9 @@ def test_a_learners_page_has_its_own_rows_of_the_results_and_no_others(site):
     def rows(page):
         return re.findall(r"results/(\w+)\.jsonc\.txt", (site / page).read_text("utf-8"))
 
-    everything = set(rows("results.html"))
     assert "pqn_cartpole" in rows("learners/pqn.html")
     pages = ["es.html", *(f"learners/{page.name}" for page in (site / "learners").iterdir())]
-    assert sorted(row for page in pages for row in rows(page)) == sorted(everything)
+    assert sorted(row for page in pages for row in rows(page)) == sorted(rows("results.html"))
 
 
 def test_the_reference_shows_docstrings_and_the_shapes_of_fields(site):
