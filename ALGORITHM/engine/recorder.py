@@ -73,7 +73,8 @@ class Recorder(TorchDispatchMode):
             self._top = this_thread.recorder = None  # the frame holds this, and the batch
         if self._refusal:  # the work caught it
             raise self._refusal
-        _refuse_own_gradients(outputs.values())
+        with paused():
+            _refuse_own_gradients(outputs.values())
         for name, output in self.note("output", (), outputs, lambda: tuple(outputs.items())):
             self._add("output", (name, output))
         return self.tape
