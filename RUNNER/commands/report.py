@@ -51,10 +51,10 @@ def main(args: argparse.Namespace) -> int:
     title = args.title or ", ".join(names[:3]) + (", ..." if names[3:] else "")
     paper = writing.write_report(sections, title, args.out, request, notes)
     for section in sections:
-        print(f"{section.env_name}: mean return [95% interval], finished runs")
+        print(f"{section.env_name}: mean {args.score} [95% interval], finished runs")
         rows = []
         for standing in section.standings:
-            group, score = standing.group, standing.estimates["return_mean"]
+            group, score = standing.group, standing.mean(args.score)
             text = with_interval(score.value, (score.low, score.high)) if score else MISSING
             label = group.label + cut_text(group.cut_episodes)
             rows.append(["", text, f"{len(group.finished)} of {len(group.runs)}", label])

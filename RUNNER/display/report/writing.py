@@ -13,7 +13,7 @@ from RUNNER.display.pages.output import write_csv, writing_into
 from RUNNER.display.report.curves import learning_curves
 from RUNNER.display.report.estimates import Estimate, interquartile_mean, mean
 from RUNNER.display.report.groups import STAT, SeedGroup, group_runs, stat_names
-from RUNNER.display.report.paper.study import Request
+from RUNNER.display.report.paper.study import TEAM_SCORES, Request
 from RUNNER.display.report.paper.writing import Paper, write_paper
 from RUNNER.records.reading import Run, Status, dig
 from RUNNER.records.status_lines import cut_text
@@ -33,6 +33,10 @@ COLUMNS = {
 class Standing:
     group: SeedGroup
     estimates: dict[str, Estimate | None]  # by column
+
+    def mean(self, score: str) -> Estimate | None:
+        """Of `return`, `win_rate` or one of the mission's statistics."""
+        return self.estimates.get(f"{score}_mean" if score in TEAM_SCORES else STAT + score)
 
 
 @dataclass(frozen=True)

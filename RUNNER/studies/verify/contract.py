@@ -61,7 +61,7 @@ class _Inquiry:
             reason = f"no episode ended in {self._steps:,} steps; raise --steps"
             self._unchecked |= dict.fromkeys(("endings", "finals"), reason)
         if not any(team.masked for team in self._spec.teams):
-            self._unchecked["masks"] = "it has none"
+            self._unchecked["masks"] = "it has no masks"
         self._compare("seed", "made and reset again", self._again, first)
         if any(breach.topic == "seed" for breach in self._breaches):
             reason = "that takes a seed that repeats"

@@ -95,6 +95,17 @@ def test_users_text_stays_text(tmp_path):
     assert read_csv(tmp_path / "out/runs.csv")[0]["run"] == "'=1+1"
 
 
+@pytest.mark.parametrize(("score", "shown"), [("win_rate", "0.25"), ("captures", "17")])
+def test_the_printed_table_shows_the_score_that_was_asked_for(tmp_path, capsys, score, shown):
+    path = make_run(tmp_path / "runs/a") / "summary.json"
+    summary = json.loads(path.read_text()) | {"stats": {"captures": 17}}
+    summary["teams"][0]["win_rate"] = 0.25
+    path.write_text(json.dumps(summary))
+    report(tmp_path, "--score", score)
+    heading, line, *_ = capsys.readouterr().out.splitlines()
+    assert f"mean {score} " in heading and line.split()[0] == shown
+
+
 def test_an_output_that_cannot_be_written_is_named(tmp_path, capsys):
     taken = make_run(tmp_path / "runs/a") / "info.json"
     assert main(["report", str(tmp_path), "--out", str(taken)]) == 2
