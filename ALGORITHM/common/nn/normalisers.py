@@ -48,7 +48,9 @@ class Normaliser(nn.Module):
         self, values: Tensor, valid: Tensor | None = None, group: Group | None = None
     ) -> None:
         """Take in the rows of `values` [..., width] where `valid` [...], from every rank."""
-        count, mean, variance = moments(values, valid, group)
+        self._merge(*moments(values, valid, group))
+
+    def _merge(self, count: Tensor, mean: Tensor, variance: Tensor) -> None:
         share = count / (self.count + count).clamp(min=1)
         shift = mean - self.mean
         merged = torch.lerp(self.std.double().square(), variance, share)
@@ -61,7 +63,10 @@ class Normaliser(nn.Module):
 def moments(
     values: Tensor, valid: Tensor | None = None, group: Group | None = None
 ) -> tuple[Tensor, Tensor, Tensor]:
-    """Count [], mean [width] and variance [width] in float64, over every rank's valid rows."""
+    """Count [], mean [width] and variance [width] in float64, over every rank's valid rows.
+
+    Whole numbers in `valid` say how often each row counts.
+    """
     rows = values.detach().reshape(-1, values.shape[-1])
     valid = torch.ones_like(rows[:, 0], dtype=torch.bool) if valid is None else valid.reshape(-1)
     sums = _sums(rows, valid)
@@ -73,9 +78,11 @@ def moments(
 
 def _sums(rows: Tensor, valid: Tensor) -> Tensor:
     """The count, each column's sum and each one's sum of squares, in float64."""
-    if on_host(rows) and rows.dtype in (torch.float32, torch.float64):
+    is_plain = rows.dtype in (torch.float32, torch.float64) and valid.dtype == torch.bool
+    if is_plain and on_host(rows):
         sums = np.zeros(1 + 2 * rows.shape[1])
         add_sums(rows.contiguous().numpy(), valid.numpy().view(np.uint8), sums)
         return torch.from_numpy(sums)
-    rows = rows.to(torch.float64, copy=True).masked_fill_(~valid[:, None], 0)  # the only copy
-    return torch.cat([valid.sum(0, True, dtype=rows.dtype), rows.sum(0), rows.square_().sum(0)])
+    times = valid.double()
+    rows = rows.to(torch.float64, copy=True).masked_fill_(times[:, None] == 0, 0)  # the only copy
+    return torch.cat([times.sum(0, True), rows.T.mv(times), rows.square_().T.mv(times)])

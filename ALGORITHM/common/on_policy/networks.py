@@ -16,12 +16,14 @@ from ALGORITHM.common.nn.encoders import make_encoder
 from ALGORITHM.common.nn.network_settings import BY_ENTITY, EncoderKind
 from ALGORITHM.common.nn.networks import (
     GRU,
+    DenseEncoder,
     Encoder,
     has_hooks,
     mlp,
     orthogonal_init,
     with_norms,
 )
+from ALGORITHM.common.nn.normalisers import Normaliser, moments
 from ALGORITHM.common.nn.own_network import OwnNetwork
 from ALGORITHM.common.nn.rows import join_rows, split_rows
 from ALGORITHM.common.on_policy.rollout import Numbers, Observations, Rollout
@@ -109,9 +111,21 @@ class InputRows:
             if self.team.obs.images:
                 pixels = torch.cat([pixels, inputs._context_pixels.expand(*agents, -1)], -1)
         if self.agent_ids:
-            numbers = torch.arange(self.team.n_agents, device=features.device)
-            parts.append((inputs.agents[..., None] == numbers).to(features.dtype))
+            parts.append(self._one_hot(inputs.agents).to(features.dtype))
         return join_rows(torch.cat([*parts, features[..., at:]], -1), pixels)
+
+    def central_moments(self, rollout: Rollout, group: Group) -> tuple[Tensor, Tensor, Tensor]:
+        """Those of the rows' features, with each context read once, and not for every agent."""
+        valid, features = rollout.valid, split_rows(rollout.obs, self.team.obs)[0]
+        parts = [(features, valid), (rollout._context, valid.sum(-1))]
+        if self.agent_ids:
+            parts.append((self._one_hot(rollout.agents).float(), valid))
+        found = (moments(part, times, group) for part, times in parts if part.shape[-1])
+        counts, means, variances = zip(*found, strict=True)
+        return counts[0], torch.cat(means), torch.cat(variances)
+
+    def _one_hot(self, agents: Tensor) -> Tensor:
+        return agents[..., None] == torch.arange(self.team.n_agents, device=agents.device)
 
 
 class AgentNetwork(nn.Module):
@@ -265,13 +279,17 @@ class TeamNetwork(nn.ModuleList):
     def update_statistics(self, rollout: Rollout, group: Group) -> None:
         """Teach the observation normalisers. Every rank makes the same exchanges."""
         networks = list(self._each())
+        is_dense = self.inputs.central and type(networks[0].encoder) is DenseEncoder
         # Rows with a context can be as wide as the whole team's, so those go an agent at a time.
-        apart = self.inputs.central or len(networks) > 1
+        apart = (self.inputs.central and not is_dense) or len(networks) > 1
         for agent in range(rollout.valid.shape[2] if apart else 1):
             own = partial(torch.narrow, dim=2, start=agent, length=1)
             part = rollout._narrowed(own) if apart else rollout
             encoder = networks[agent % len(networks)].encoder
-            encoder.update_statistics(self.inputs(part), part.valid, group)
+            if not is_dense:
+                encoder.update_statistics(self.inputs(part), part.valid, group)
+            elif isinstance(encoder.scaler, Normaliser):
+                encoder.scaler._merge(*self.inputs.central_moments(part, group))
 
     def parts_that_may_idle(self, name: str) -> dict[str, nn.Module]:
         """Those that a user's code could leave without a gradient, by their places."""

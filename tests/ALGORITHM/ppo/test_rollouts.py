@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 
+from ALGORITHM.common.nn.rows import split_rows
 from ALGORITHM.ppo.foundation import AlgorithmConfig, MAPPOConfig
 from tests import probes
 from tests.ALGORITHM.ppo.rig import LEARNERS, Rig, Spy
@@ -150,6 +151,22 @@ def test_a_central_critic_reads_images_beside_the_state():
     assert row[:4].clone().view(torch.float32).item() == 2.5
     assert torch.equal(row[4:], rollout.obs[0, 1, 1])
     assert rig.numbers["value_loss"] > 0
+
+
+@pytest.mark.parametrize("share_weights", [True, False])
+@pytest.mark.parametrize("agent_ids", [True, False])
+@pytest.mark.parametrize("probe", [probes.Mortal, probes.Cooperation])
+def test_a_central_critics_statistics_are_those_of_its_valid_rows(probe, agent_ids, share_weights):
+    settings = {"agent_ids": agent_ids, "share_weights": share_weights, "normalise_obs": True}
+    learner = Rig(probe, Spy, **SMALL, central_critic=True, **settings).train(1).learner
+    inputs, valid = learner.critic.inputs, learner.seen.valid
+    features = split_rows(inputs(learner.seen), inputs.space)[0]
+    for agent, network in enumerate(learner.critic):
+        rows = features[valid] if share_weights else features[:, :, agent][valid[:, :, agent]]
+        scaler = network.encoder.scaler
+        assert scaler.count == len(rows)
+        torch.testing.assert_close(scaler.mean, rows.mean(0))
+        torch.testing.assert_close(scaler.std, rows.std(0, correction=0).clamp(min=1e-4))
 
 
 def test_vtrace_acts_with_weights_from_1_to_policy_lag_updates_old():
