@@ -155,9 +155,9 @@ def test_a_central_critic_reads_images_beside_the_state():
 
 @pytest.mark.parametrize("share_weights", [True, False])
 @pytest.mark.parametrize("agent_ids", [True, False])
-@pytest.mark.parametrize("probe", [probes.Mortal, probes.Cooperation])
+@pytest.mark.parametrize("probe", [probes.Mortal, probes.Cooperation, Video])
 def test_a_central_critics_statistics_are_those_of_its_valid_rows(probe, agent_ids, share_weights):
-    settings = {"agent_ids": agent_ids, "share_weights": share_weights, "normalise_obs": True}
+    settings = {"agent_ids": agent_ids, "share_weights": share_weights, "normalise_obs": "auto"}
     learner = Rig(probe, Spy, **SMALL, central_critic=True, **settings).train(1).learner
     inputs, valid = learner.critic.inputs, learner.seen.valid
     features = split_rows(inputs(learner.seen), inputs.space)[0]
